@@ -1,0 +1,394 @@
+/* Everything that a game's rules need: describe the state in field tables, fill in one tr_game,
+ * and work on the world from its callbacks. docs/writing-a-game.md is the tour.
+ *
+ * Rules must be deterministic: no static or global state, no clock, no libm (see math.h), and
+ * compiled with -ffp-contract=off. `tickring check` proves it. In every struct here, zero means
+ * "default". */
+#ifndef TICKRING_GAME_H
+#define TICKRING_GAME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "math.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TR_ABI 1
+#define TR_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef struct tr_world tr_world; /* one room's state */
+typedef struct tr_level tr_level; /* its fixed geometry */
+typedef uint32_t tr_entity;       /* a handle that dies with its entity; 0 is none */
+typedef int32_t tr_player;        /* seats count from 0; spectators come after them */
+
+enum {
+    TR_NOBODY = -1,
+    TR_NAME_SIZE = 32,       /* a player's or room's name, with its terminator */
+    TR_JOIN_DATA_SIZE = 128, /* the game's own part of a token */
+    TR_ERROR_SIZE = 256,
+};
+
+/* ---- Fields ------------------------------------------------------------------------------- */
+
+typedef enum tr_kind {
+    TR_KIND_BOOL = 1,
+    TR_KIND_I8,
+    TR_KIND_U8,
+    TR_KIND_I16,
+    TR_KIND_U16,
+    TR_KIND_I32,
+    TR_KIND_U32,
+    TR_KIND_I64,
+    TR_KIND_U64,
+    TR_KIND_FLOAT,
+    TR_KIND_VEC3,
+    TR_KIND_QUAT,
+    TR_KIND_TEXT, /* char[N]: terminated UTF-8 */
+} tr_kind;
+
+/* Who receives a field or an event. An entity's team is its owner's; team 0 has no team-mates. */
+typedef enum tr_audience { TR_ALL, TR_TEAM, TR_OWNER, TR_SERVER } tr_audience;
+
+/* How a float, vector or quaternion is drawn between two snapshots. */
+typedef enum tr_blend { TR_SNAP, TR_LERP, TR_ANGLE /* radians, the short way round */ } tr_blend;
+
+/* What the engine reads a field as, for interest, hitboxes and the speed clamp. */
+typedef enum tr_role { TR_POSITION = 1, TR_ORIENTATION /* a quaternion or a yaw */ } tr_role;
+
+#define TR_EXACT (-1.0f) /* as an owner_step: every bit of the float */
+
+/* One member of a struct, or one array of them. Every member must be declared. */
+typedef struct tr_field {
+    const char *name;
+    uint32_t offset, size;
+    tr_kind kind;
+    tr_audience audience;
+    tr_blend blend;
+    tr_role role;
+    float step;          /* floats travel as multiples of this; with no step or bits, exactly */
+    float owner_step;    /* a finer step for the owner, to which prediction then rounds */
+    uint32_t bits;       /* in place of a step: divides a turn (TR_ANGLE) or min..max */
+    bool predicted;      /* the owner predicts it; both sides round it after every tick */
+    bool saved;          /* kept in the player's profile (the first entity type only) */
+    bool once;           /* input: a press, which lasts one tick and is never repeated */
+    bool sticky;         /* input: keeps its value when inputs stop (angles always do) */
+    double min, max;     /* enforced on inputs, messages and settings */
+    double initial;      /* of a new entity, a missing profile field or an unset setting */
+    const char *choices; /* setting: names for the values 0, 1, ..., as "cover|open" */
+} tr_field;
+
+/* clang-format off */
+#define TR_KIND_OF(member) _Generic((member),                                                      \
+    bool: TR_KIND_BOOL, bool *: TR_KIND_BOOL, char *: TR_KIND_TEXT,                                \
+    int8_t: TR_KIND_I8, int8_t *: TR_KIND_I8, uint8_t: TR_KIND_U8, uint8_t *: TR_KIND_U8,          \
+    int16_t: TR_KIND_I16, int16_t *: TR_KIND_I16, uint16_t: TR_KIND_U16, uint16_t *: TR_KIND_U16,  \
+    int32_t: TR_KIND_I32, int32_t *: TR_KIND_I32, uint32_t: TR_KIND_U32, uint32_t *: TR_KIND_U32,  \
+    int64_t: TR_KIND_I64, int64_t *: TR_KIND_I64, uint64_t: TR_KIND_U64, uint64_t *: TR_KIND_U64,  \
+    float: TR_KIND_FLOAT, float *: TR_KIND_FLOAT, tr_vec3: TR_KIND_VEC3, tr_vec3 *: TR_KIND_VEC3,  \
+    tr_quat: TR_KIND_QUAT, tr_quat *: TR_KIND_QUAT)
+
+#define TR_FIELD(type, member, ...)                                                                \
+    {.name = #member, .offset = offsetof(type, member), .size = sizeof(((type *)0)->member),       \
+     .kind = TR_KIND_OF(((type *)0)->member), __VA_ARGS__}
+
+#define TR_RECORD(type, table) {#type, sizeof(type), TR_COUNT(table), table}
+/* clang-format on */
+
+/* A struct and its field table. */
+typedef struct tr_record {
+    const char *name;
+    uint32_t size, field_count;
+    const tr_field *fields;
+} tr_record;
+
+/* ---- Levels and rays ---------------------------------------------------------------------- */
+
+typedef struct tr_box {
+    tr_vec3 min, max;
+    uint32_t tag; /* comes back in tr_hit.part */
+} tr_box;
+
+typedef struct tr_heightfield {
+    tr_vec3 origin;         /* of sample 0, 0; heights add to its y */
+    float spacing;          /* metres between samples */
+    uint32_t columns, rows; /* along x and z */
+    uint32_t tag;
+    const float *heights; /* row after row */
+} tr_heightfield;
+
+typedef struct tr_ray {
+    uint32_t size;             /* 0, or sizeof(tr_ray) */
+    tr_vec3 origin, direction; /* direction has length 1 */
+    float range;
+    tr_entity ignore;
+    /* Return false to let the ray pass through. In a shot, `state` has only TR_ALL fields. */
+    bool (*filter)(tr_entity entity, const void *state, void *context);
+    void *context;
+} tr_ray;
+
+typedef struct tr_hit {
+    bool hit;
+    tr_entity entity; /* 0 for the level, and for a target since destroyed or teleported */
+    tr_entity seen;   /* the entity struck, whatever has become of it */
+    uint32_t part;    /* the hitbox's or the level shape's tag */
+    float distance;   /* the ray's range on a miss, where `point` is its end */
+    tr_vec3 point, normal;
+    uint32_t reserved[5];
+} tr_hit;
+
+/* While building. A level holds 4,096 boxes and one heightfield of up to 1,025 x 1,025 samples;
+ * more refuses the room. The heights are filled in by the caller, or NULL on refusal. */
+TR_API void tr_level_add_box(tr_level *level, tr_vec3 min, tr_vec3 max, uint32_t tag);
+TR_API float *tr_level_add_heightfield(tr_level *level, tr_vec3 origin, float spacing,
+                                       uint32_t columns, uint32_t rows, uint32_t tag);
+
+/* For drawing: NULL past the last box, or with no heightfield. */
+TR_API const tr_box *tr_level_box(const tr_level *level, uint32_t index);
+TR_API const tr_heightfield *tr_level_heightfield(const tr_level *level);
+
+TR_API tr_hit tr_level_raycast(const tr_level *level, const tr_ray *ray);
+/* The heightfield's surface, continued flat beyond its edges; 0 with none. */
+TR_API float tr_level_height(const tr_level *level, float x, float z);
+/* Moves a body (`min` to `max` around `position`) by velocity x dt, sliding along the level and
+ * zeroing the velocity that it blocks. Returns true if the body ends on the ground. */
+TR_API bool tr_level_slide(const tr_level *level, tr_vec3 min, tr_vec3 max, tr_vec3 *position,
+                           tr_vec3 *velocity, float dt);
+
+/* ---- The predicted step: runs on the server and, ahead of it, on the owner's client -------- */
+
+typedef struct tr_step {
+    uint64_t tick;
+    float dt;
+    tr_entity self;
+    tr_player player; /* the owner, or TR_NOBODY */
+    const void *settings;
+    const tr_level *level;
+} tr_step;
+
+/* The other entities. A client has them as it draws them, a little in the past. */
+TR_API const tr_world *tr_step_world(tr_step *step);
+/* The owner hears it at once, and hears it cancelled if the server disagrees. */
+TR_API void tr_step_emit(tr_step *step, uint32_t event, const void *data);
+/* A new entity with the same owner, who sees it at once. It first moves on the next tick.
+ * Returns its state to fill in, or NULL when the type is full. */
+TR_API void *tr_step_spawn(tr_step *step, uint32_t type);
+/* Destroys the moving entity when its move returns. */
+TR_API void tr_step_despawn(tr_step *step);
+/* Displaces the entity when its move returns, outside the speed clamp: knockback. */
+TR_API void tr_step_push(tr_step *step, tr_vec3 displacement);
+/* Casts a ray through the world as this player saw it, ignoring what they own. The server then
+ * calls tr_game.shot. A view older than rewind_ms hits nothing, and the player is told.
+ * At most 16 rays a player in one tick. */
+TR_API tr_hit tr_step_shoot(tr_step *step, const tr_ray *ray, uint32_t weapon);
+
+/* ---- Reading a world: in rules, bots and clients alike ------------------------------------- */
+
+typedef struct tr_player_info {
+    uint64_t id; /* from the token; 0 on clients */
+    char name[TR_NAME_SIZE];
+    tr_entity entity;   /* their own, of the first type; 0 for a spectator */
+    tr_entity controls; /* the one that their inputs move, or 0 */
+    tr_vec3 position;   /* coarse, for a minimap, if `located` */
+    uint8_t team;
+    bool located, spectator, bot;
+    bool away; /* dropped, with the seat held */
+} tr_player_info;
+
+TR_API uint64_t tr_tick(const tr_world *world);
+TR_API float tr_dt(const tr_world *world);
+TR_API const void *tr_settings(const tr_world *world);
+TR_API const tr_level *tr_world_level(const tr_world *world);
+TR_API const void *tr_room(const tr_world *world); /* the room-wide state */
+
+/* NULL if the entity is gone or is not of that type. */
+TR_API const void *tr_get(const tr_world *world, tr_entity entity, uint32_t type);
+/* for (tr_entity e = 0; (e = tr_next(world, type, e));) visits a type in a fixed order. */
+TR_API tr_entity tr_next(const tr_world *world, uint32_t type, tr_entity after);
+TR_API uint32_t tr_type_of(tr_entity entity);
+TR_API tr_player tr_owner(const tr_world *world, tr_entity entity);
+/* Fills `found` with entities within `radius` and returns how many. One that has moved far or
+ * spawned since this callback's first query may be missed. */
+TR_API uint32_t tr_nearby(const tr_world *world, uint32_t type, tr_vec3 centre, float radius,
+                          tr_entity *found, uint32_t capacity);
+/* Against the level and the hitboxes where they are now. */
+TR_API tr_hit tr_raycast(const tr_world *world, const tr_ray *ray);
+
+/* NULL for an empty place. */
+TR_API const tr_player_info *tr_player_get(const tr_world *world, tr_player player);
+/* Start from TR_NOBODY, which also marks the end. Visits spectators too. */
+TR_API tr_player tr_player_next(const tr_world *world, tr_player after);
+
+/* ---- Changing a world: in the rules' callbacks --------------------------------------------- */
+
+TR_API void *tr_edit(tr_world *world, tr_entity entity, uint32_t type);
+TR_API void *tr_edit_room(tr_world *world);
+/* 0 when the type is full. */
+TR_API tr_entity tr_spawn(tr_world *world, uint32_t type, tr_player owner);
+/* A player's own entity lasts until they leave, and is not destroyed by this. */
+TR_API void tr_despawn(tr_world *world, tr_entity entity);
+/* Starts a new life: nothing interpolates across it and no earlier view can hit it. */
+TR_API void tr_teleport(tr_world *world, tr_entity entity, tr_vec3 position);
+/* The speed clamp, for a position claimed from outside: moves the entity as far towards it as
+ * `seconds` allow. Returns false, and counts a violation, if that fell short. */
+TR_API bool tr_claim_position(tr_world *world, tr_entity entity, tr_vec3 claimed, float seconds);
+/* Audience and range are reckoned from `source`; with 0, everyone hears it. */
+TR_API void tr_emit(tr_world *world, uint32_t event, tr_entity source, const void *data);
+TR_API tr_rng *tr_world_rng(tr_world *world);
+
+/* Sends a player's inputs to another entity, or to none. They own it while they control it. */
+TR_API void tr_control(tr_world *world, tr_player player, tr_entity entity);
+/* Centres a player's interest on an entity; 0 returns it to the one they control. */
+TR_API void tr_set_viewpoint(tr_world *world, tr_player player, tr_entity entity);
+TR_API void tr_set_team(tr_world *world, tr_player player, uint8_t team);
+/* Writes the player's profile soon, without waiting for it. */
+TR_API void tr_save(tr_world *world, tr_player player);
+/* Removes a player at the end of the tick, and tells them why. */
+TR_API void tr_kick(tr_world *world, tr_player player, const char *reason);
+/* Keeps this many seats filled, with bots that give way to people. */
+TR_API void tr_fill_seats(tr_world *world, uint32_t seats);
+/* Stores a tr_game.result. Nobody else may join, and three seconds later everyone leaves. */
+TR_API void tr_end_match(tr_world *world, const void *result);
+TR_API void tr_log(tr_world *world, const char *format, ...) TR_PRINTF(2, 3);
+
+/* ---- Describing a game --------------------------------------------------------------------- */
+
+typedef struct tr_hitbox {
+    tr_vec3 min, max; /* around the position, turned with the orientation if the type has one */
+    uint32_t tag;
+} tr_hitbox;
+
+typedef struct tr_type {
+    tr_record record;
+    /* Runs every tick. An entity that nobody controls gets an input of zeros. */
+    void (*move)(tr_step *step, void *entity, const void *input);
+    const tr_hitbox *hitboxes;
+    uint32_t hitbox_count;
+    uint32_t capacity;    /* in one room; default: max_players. At most 60,000 */
+    uint32_t max_visible; /* to one client; default: capacity, up to 1,024 */
+    float range;          /* metres within which it is sent; default: any distance */
+    float priority;       /* its share of a tight byte budget; default 1 */
+    float max_speed;      /* horizontal, m/s: a move may cover this x dt + 0.05 m */
+    /* Sent only to those who could see its hitboxes past the level's boxes, allowing for the
+     * viewer's max_speed and vertical_speed over their latency. Team-mates always get it. */
+    bool line_of_sight;
+    float vertical_speed;
+} tr_type;
+
+typedef struct tr_event_type {
+    tr_record record;
+    tr_audience audience;
+    float range;
+    bool reliable; /* otherwise it may be lost, and goes only to those who see its source */
+} tr_event_type;
+
+typedef struct tr_joining {
+    const uint8_t *data; /* TR_JOIN_DATA_SIZE bytes from the token */
+    bool returning;      /* saved fields came from a profile */
+} tr_joining;
+
+typedef enum tr_reason {
+    TR_REASON_NONE,
+    TR_LEFT,       /* by the player's own choice */
+    TR_TIMED_OUT,  /* silence */
+    TR_KICKED,     /* by the game or an operator */
+    TR_REPLACED,   /* the same player joined again, or a person took a bot's seat */
+    TR_REFUSED,    /* by the game, the matchmaker or the store */
+    TR_FULL,       /* the room or the server */
+    TR_MISMATCH,   /* client and server are different builds */
+    TR_MISBEHAVED, /* garbage, a flood, or messages never acknowledged */
+    TR_MATCH_OVER,
+    TR_SHUTDOWN,
+    TR_BAD_TOKEN, /* malformed or expired */
+} tr_reason;
+
+typedef struct tr_shot {
+    tr_player player;
+    tr_entity shooter;
+    uint32_t weapon;
+    tr_vec3 origin, direction;
+    tr_hit hit;
+} tr_shot;
+
+typedef enum tr_behaviour { TR_PLAY, TR_BENCH, TR_WANDER /* never attacks */ } tr_behaviour;
+
+/* One bot's turn. The same function plays on the server and in `tickring bots`. */
+typedef struct tr_bot {
+    const tr_step *step; /* `self` is the entity that it controls */
+    const void *entity;  /* that entity's state, or NULL */
+    void *memory;        /* tr_game.bot_memory bytes, zero at first */
+    tr_rng *rng;
+    tr_behaviour behaviour;
+} tr_bot;
+
+TR_API const tr_world *tr_bot_world(tr_bot *bot);
+TR_API void tr_bot_send(tr_bot *bot, uint32_t message, const void *data);
+
+/* The sizes that a game was compiled with, by which a later engine reads its tables. */
+typedef struct tr_abi {
+    uint16_t version, game, type, event, field, hitbox;
+} tr_abi;
+
+typedef struct tr_game {
+    tr_abi abi;
+    const char *name;
+    uint32_t prediction_version; /* raise it when a move changes: older clients are refused */
+
+    uint32_t tick_hz;               /* 10 to 128; default 60 */
+    uint32_t input_hz, snapshot_hz; /* divisors of tick_hz; default: the same */
+    uint32_t max_players;           /* default 16; at most 1,000 */
+    uint32_t max_spectators;        /* default 4 */
+    uint32_t bytes_per_second;      /* budget for each client's datagrams; default: none */
+    uint32_t rewind_ms;             /* default 400 */
+    uint32_t hold_ms;               /* how long a dropped player's seat is kept */
+    float roster_step;              /* metres per cell of players' coarse positions; 0: none */
+    tr_audience roster_audience;
+
+    /* Clients predict the whole room, `tick` included, and so hold all of its state. */
+    bool rollback;
+    uint32_t input_delay_ticks;
+    uint32_t prediction_ticks; /* furthest ahead of the confirmed state; default 30 */
+
+    tr_record input, settings, room, result;
+    const tr_type *types; /* each player gets one entity of types[0] */
+    const tr_event_type *events;
+    const tr_record *messages; /* from a client to the game */
+    uint32_t type_count, event_count, message_count;
+    uint32_t bot_memory;
+
+    /* Runs on the server and on every client, so a level is never sent. */
+    void (*build)(tr_level *level, const void *settings, uint64_t seed);
+    void (*start)(tr_world *world);
+    /* The player's entity exists, with their profile in it. Return NULL, or why they may not. */
+    const char *(*join)(tr_world *world, tr_player player, const tr_joining *joining);
+    /* Before the profile is saved and the entity destroyed. */
+    void (*leave)(tr_world *world, tr_player player, tr_reason reason);
+    void (*message)(tr_world *world, tr_player player, uint32_t message, const void *data);
+    /* Each tick runs every move, then `shot` for each accepted shot, then `tick`. */
+    void (*shot)(tr_world *world, const tr_shot *shot);
+    void (*tick)(tr_world *world);
+    /* Fills in one input, which starts as zeros. */
+    void (*bot)(tr_bot *bot, void *input);
+} tr_game;
+
+#define TR_TYPES(table) .types = (table), .type_count = TR_COUNT(table)
+#define TR_EVENTS(table) .events = (table), .event_count = TR_COUNT(table)
+#define TR_MESSAGES(table) .messages = (table), .message_count = TR_COUNT(table)
+#define TR_HITBOXES(table) .hitboxes = (table), .hitbox_count = TR_COUNT(table)
+
+/* clang-format off */
+#define TR_THIS_ABI {TR_ABI, sizeof(tr_game), sizeof(tr_type), sizeof(tr_event_type),              \
+                     sizeof(tr_field), sizeof(tr_hitbox)}
+/* clang-format on */
+
+/* A module's one export. To link several games, compile each with -Dtickring_game=NAME. */
+TR_API extern const tr_game tickring_game;
+#define TR_GAME(...) const tr_game tickring_game = {.abi = TR_THIS_ABI, __VA_ARGS__}
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,71 @@
+/* Vectors, quaternions, trigonometry and random numbers that give the same bits on every
+ * platform. Metres and radians; y is up; at yaw 0 forward is -z and right is +x; positive yaw
+ * turns left and positive pitch looks up. */
+#ifndef TICKRING_MATH_H
+#define TICKRING_MATH_H
+
+#include <stdint.h>
+
+#if defined(__GNUC__) && !defined(_WIN32)
+#define TR_API __attribute__((visibility("default")))
+#define TR_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#else
+#define TR_API
+#define TR_PRINTF(text, first)
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TR_PI 3.14159265358979323846f
+
+typedef struct tr_vec3 {
+    float x, y, z;
+} tr_vec3;
+
+typedef struct tr_quat {
+    float x, y, z, w;
+} tr_quat;
+
+typedef struct tr_rng {
+    uint64_t state; /* any value is a seed */
+} tr_rng;
+
+TR_API float tr_sqrt(float x);
+TR_API float tr_sin(float x);
+TR_API float tr_cos(float x);
+TR_API float tr_wrap_angle(float x); /* into -pi..pi */
+
+TR_API uint32_t tr_random(tr_rng *rng);
+TR_API float tr_random_range(tr_rng *rng, float low, float high);
+
+static inline tr_vec3 tr_v3(float x, float y, float z) {
+    tr_vec3 v = {x, y, z};
+    return v;
+}
+static inline tr_vec3 tr_add(tr_vec3 a, tr_vec3 b) {
+    return tr_v3(a.x + b.x, a.y + b.y, a.z + b.z);
+}
+static inline tr_vec3 tr_sub(tr_vec3 a, tr_vec3 b) {
+    return tr_v3(a.x - b.x, a.y - b.y, a.z - b.z);
+}
+static inline tr_vec3 tr_scale(tr_vec3 v, float by) {
+    return tr_v3(v.x * by, v.y * by, v.z * by);
+}
+static inline float tr_dot(tr_vec3 a, tr_vec3 b) {
+    return a.x * b.x + a.y * b.y + a.z * b.z;
+}
+static inline float tr_length(tr_vec3 v) {
+    return tr_sqrt(tr_dot(v, v));
+}
+
+TR_API tr_quat tr_quat_axis_angle(tr_vec3 axis, float angle);
+TR_API tr_quat tr_quat_normalize(tr_quat q); /* zero becomes the identity */
+TR_API tr_vec3 tr_rotate(tr_quat q, tr_vec3 v);
+TR_API tr_vec3 tr_unrotate(tr_quat q, tr_vec3 v);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

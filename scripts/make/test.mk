@@ -1,0 +1,34 @@
+# `make test` runs every test-* target. FILTER picks Criterion tests, as in FILTER='rewind/*'.
+
+ASAN := BUILD=$(BUILD)/asan CFLAGS='-O1 -g' \
+	SANITIZE='-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all'
+TSAN := BUILD=$(BUILD)/tsan CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread
+CRITERION_FLAGS = --timeout 120 $(if $(FILTER),--filter '$(FILTER)')
+SUPPORT_SOURCES := $(wildcard test/support/*.c)
+SYSTEM_TESTS ?= $(wildcard test/system/*.test.js)
+
+# Tests include their helpers as "support/NAME.h", and find the games under TEST_BUILD.
+$(BUILD)/obj/test/%.o: SOURCE_FLAGS += -Itest -DTEST_BUILD='"$(BUILD)"'
+
+.SECONDEXPANSION:
+$(BUILD)/%-tests: $$(call objects,$$(wildcard test/$$*/*.c) $(SUPPORT_SOURCES) $(SERVER_SOURCES)) \
+		| games
+	$(LINK) -rdynamic $^ -lcriterion $(LIBS) -o $@
+
+.PHONY: test test-unit test-threads test-system
+test-unit:
+	$(MAKE) $(ASAN) $(BUILD)/asan/unit-tests
+	$(BUILD)/asan/unit-tests $(CRITERION_FLAGS)
+
+test-threads:
+	$(MAKE) $(TSAN) $(BUILD)/tsan/threads-tests
+	$(BUILD)/tsan/threads-tests $(CRITERION_FLAGS)
+
+# These drive the real program, one file at a time.
+test-system: all
+	@set -e; for file in $(SYSTEM_TESTS); do node --test-reporter=spec $$file; done
+
+# Other files add their suites to TEST_SUITES. They run in turn, so that none disturbs another.
+TEST_SUITES += test-unit test-threads test-system
+test:
+	@set -e; for suite in $(TEST_SUITES); do $(MAKE) $$suite; done

@@ -1,0 +1,116 @@
+/* One live match and its members' sessions: payloads in, ticks, payloads out. Bytes and time are
+ * arguments. A room is made and destroyed off the tick; in between it belongs to one thread and
+ * allocates nothing. All that must outlive the process is kept in the memory that it is given,
+ * which is sound at every instant: see room/journal.h. */
+#pragma once
+
+#include "sim/match.h"
+#include "tickring/client.h"
+
+typedef struct room room;
+
+enum { ROOM_TICKET_SIZE = 256 };
+
+/* Called from within room_join, room_leave, room_receive and room_step; they must not call those
+ * in turn. Any may be NULL. A `profile` is the player's entity, of schema->types[0]. */
+typedef struct room_host {
+    void *context;
+    /* The session is over, for whatever reason, room_leave included: tell the client, and forget
+     * the connection. The ticket can still be read. */
+    void (*disconnected)(void *context, tr_player player, tr_reason reason, const char *text);
+    /* A person's place is free: at once after `disconnected`, or when a held seat lapses.
+     * `profile` is NULL for a spectator. The ticket can still be read. */
+    void (*left)(void *context, tr_player player, uint64_t id, const void *profile);
+    void (*save)(void *context, tr_player player, uint64_t id, const void *profile);
+    void (*ended)(void *context, const void *result);
+    void (*log)(void *context, const char *line);
+    /* A segment is complete, for the recorder to fetch with journal_copy. */
+    void (*segment)(void *context, uint64_t serial);
+    /* For tests: each event and shot, and each point in a checkpoint where a crash could fall. */
+    void (*event)(void *context, const emission *emitted);
+    void (*shot)(void *context, const tr_shot *shot, float range, const shot_view *view);
+    void (*crash_point)(void *context);
+} room_host;
+
+/* Totals, which the room only ever adds to. Several rooms of one thread may share them. */
+typedef struct room_counters {
+    uint64_t inputs, inputs_missed, inputs_late, clamps;
+    uint64_t shots, shots_rejected, rewind_ns; /* the last is summed over accepted shots */
+    uint64_t snapshots, snapshots_trimmed;     /* trimmed: the budget left entities out */
+    uint64_t messages_in, messages_out, events_dropped, resyncs;
+} room_counters;
+
+size_t room_memory_size(const schema *schema);
+
+/* `memory` is zeroed, aligned to 64 and borrowed until room_destroy. `rules` is any hash of the
+ * game's code. `first_tick` is 0 outside tests. */
+room *room_create(const schema *schema, uint64_t rules, const match_identity *identity,
+                  uint64_t first_tick, void *memory, char error[TR_ERROR_SIZE]);
+
+/* Rebuilds in `memory` the room that a dead process left in `old`, which is untrusted and is not
+ * changed. This runs the game's code over the log. With other `rules` it succeeds only after
+ * room_checkpoint, and only if clients would decode and predict the same. Sessions carry on:
+ * walk them with room_session. `old` may hold two segments that the recorder has yet to see. */
+room *room_recover(const schema *schema, uint64_t rules, bytes old, void *memory,
+                   char error[TR_ERROR_SIZE]);
+void room_destroy(room *room);
+
+/* Call before anything below, on the thread that will run it. If the match has already ended,
+ * as after a recovery, `ended` is called again from here. */
+void room_attach(room *room, const room_host *host, room_counters *counters);
+
+typedef struct room_joiner {
+    uint64_t id;
+    const char *name;
+    uint8_t team;
+    bool spectator;
+    const uint8_t *data; /* TR_JOIN_DATA_SIZE bytes, or NULL */
+    const void *profile; /* saved fields over the type's initial values; NULL for a new player */
+    const void *ticket;  /* ROOM_TICKET_SIZE bytes, or NULL */
+} room_joiner;
+
+/* A player who is already here, connected or held, keeps their entity, and any old session is
+ * disconnected with TR_REPLACED. A bot gives up its seat. Returns TR_NOBODY on refusal. */
+tr_player room_join(room *room, const room_joiner *joiner, tr_reason *reason,
+                    char text[TR_ERROR_SIZE]);
+/* `text` may be NULL. After TR_TIMED_OUT the game may hold the seat; any other reason frees a
+ * held one too. */
+void room_leave(room *room, tr_player player, tr_reason reason, const char *text);
+
+/* The host's own bytes for a member (keys, address, sequences), aligned to 8 and never recorded.
+ * They are in the room's memory, so write them in an order that survives a crash. */
+void *room_ticket(room *room, tr_player player);
+/* The same for the room as a whole. */
+void *room_notes(room *room);
+
+/* `received_ns` is when the payload reached this machine. Returns false if it is malformed.
+ * A goodbye, or a hello from another build, ends the session. */
+bool room_receive(room *room, tr_player player, bytes payload, uint64_t received_ns);
+
+/* Runs one tick. Returns true if it is a snapshot's: then call room_payload for each session. */
+bool room_step(room *room, uint64_t now_ns);
+/* Returns the size, or 0 until the client has said hello. Skipping a member is like a loss. */
+size_t room_payload(room *room, tr_player player, uint8_t payload[TR_PAYLOAD_MAX]);
+
+/* Completes the current segment and starts the next: before an upgrade, and before closing. */
+void room_checkpoint(room *room);
+
+typedef struct room_session {
+    bool connected;
+    uint32_t unacknowledged; /* snapshots sent since the newest that the client has confirmed */
+    float round_trip_ms, loss_down, loss_up;
+    int32_t buffer_depth;
+} room_session;
+
+room_session room_get_session(const room *room, tr_player player);
+
+typedef struct room_census {
+    uint32_t players, spectators, bots; /* players includes held seats, and no bots */
+    bool ended;
+} room_census;
+
+room_census room_count(const room *room);
+/* To read, on the room's thread: tr_player_get(match->world, ...) gives names and ids. */
+const match *room_match(const room *room);
+/* NULL for a spectator, a bot or an empty place. */
+const void *room_profile(const room *room, tr_player player);

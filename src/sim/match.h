@@ -1,0 +1,86 @@
+/* A match is a world, its recent past, and the log that moves it on. Running a room, recovering
+ * it, replaying it and checking it are all the same thing: load a keyframe, apply entries.
+ * A segment is one keyframe and the entries after it; docs/formats.md has the bytes. */
+#pragma once
+
+#include "sim/history.h"
+#include "sim/world.h"
+
+enum { KEYFRAME_VERSION = 1 };
+
+/* What never changes in a match. */
+typedef struct match_identity {
+    uint64_t id; /* unique: names its recording and its result */
+    uint64_t seed;
+    uint64_t started_unix_ms;
+    char name[TR_NAME_SIZE];
+    _Alignas(8) uint8_t settings[PARCEL_SIZE_MAX];
+} match_identity;
+
+typedef struct match {
+    const schema *schema;
+    match_identity identity;
+    uint64_t rules; /* a hash of the game's code, which keyframes carry */
+    tr_level *level;
+    tr_world *world; /* set its observer to hear what happens */
+    history *history;
+    struct view_scratch *views;
+} match;
+
+/* Builds the level and runs the game's `start`. */
+match *match_create(const schema *schema, uint64_t rules, const match_identity *identity,
+                    uint64_t first_tick, char error[TR_ERROR_SIZE]);
+void match_destroy(match *match);
+
+/* ---- Keyframes ----------------------------------------------------------------------------- */
+
+/* What a keyframe says of itself, which can be read without its game. */
+typedef struct keyframe_info {
+    char game[TR_NAME_SIZE];
+    match_identity identity; /* without the settings */
+    uint64_t rules, schema_hash, level_hash, tick;
+    uint32_t prediction_version;
+    schema_rates rates;
+    size_t size; /* where the entries start */
+} keyframe_info;
+
+size_t keyframe_size_max(const schema *schema);
+void keyframe_write(const match *match, writer *out);
+/* Checks the version and the checksum. */
+bool keyframe_peek(bytes segment, keyframe_info *info, char error[TR_ERROR_SIZE]);
+/* A match at the segment's keyframe. Types and fields are matched by name: new ones take their
+ * initial values, and dropped ones are skipped. */
+match *keyframe_open(const schema *schema, uint64_t rules, bytes segment,
+                     char error[TR_ERROR_SIZE]);
+/* The same into a match that has the keyframe's identity, keeping its level. */
+bool keyframe_load(match *match, bytes segment, char error[TR_ERROR_SIZE]);
+
+/* ---- Entries ------------------------------------------------------------------------------- */
+
+typedef enum entry_kind {
+    ENTRY_JOIN = 1,
+    ENTRY_LEAVE,
+    ENTRY_MESSAGE,
+    ENTRY_STEP, /* each seat's input; the tick's views and hash follow */
+    ENTRY_VIEW,
+    ENTRY_HASH,
+} entry_kind;
+
+typedef struct entry {
+    entry_kind kind;
+    bytes body;
+} entry;
+
+/* Splits off the next entry without applying it. False at the end, or if it is cut short. */
+bool entry_read(reader *log, entry *next);
+
+typedef enum apply_result {
+    APPLIED_COMMAND, /* a join, leave or message, between two ticks */
+    APPLIED_TICK,
+    APPLIED_DIVERGED, /* a tick, whose hash is not the logged one */
+    APPLY_END,
+    APPLY_CORRUPT,
+} apply_result;
+
+/* Applies the next entry, or a whole tick. The log must have been written by the same rules. */
+apply_result match_apply(match *match, reader *log);

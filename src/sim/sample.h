@@ -1,0 +1,44 @@
+/* Structs as the quantised lanes that travel, and the view between two of them.
+ * A sample is an entity's handle, its tag, then its lanes; a handle of 0 means absent. */
+#pragma once
+
+#include "sim/schema.h"
+
+enum { SAMPLE_HANDLE, SAMPLE_TAG, SAMPLE_LANES };
+
+/* A tag holds the teleport count, whether inputs drive the entity, and its owner + 1. */
+enum { TAG_WARP_MASK = 0xff, TAG_DRIVEN = 0x100, TAG_OWNER_SHIFT = 9, TAG_BITS = 20 };
+
+static inline tr_player tag_owner(uint32_t tag) {
+    return (tr_player)(tag >> TAG_OWNER_SHIFT) - 1;
+}
+
+/* Whether two samples are of one life, so that the way between them means something. */
+static inline bool same_life(const uint32_t *a, const uint32_t *b) {
+    return a[SAMPLE_HANDLE] == b[SAMPLE_HANDLE] &&
+           ((a[SAMPLE_TAG] ^ b[SAMPLE_TAG]) & TAG_WARP_MASK) == 0;
+}
+
+void lanes_pack(const record *record, const void *state, uint32_t *lanes);
+/* Any lanes make a sound struct. Fields beyond the first `count` lanes are zero. */
+void lanes_unpack(const record *record, const uint32_t *lanes, uint32_t count, void *state);
+/* Brings lanes from outside within their fields' ranges. */
+void lanes_clamp(const record *record, uint32_t *lanes);
+
+/* Rounds predicted fields to what their owner receives, and zeroes the padding. */
+void state_settle(const record *record, void *state);
+/* Moves the blended fields of `state` that far, 0 to 1, towards `to`. */
+void state_blend(const record *record, void *state, const void *to, float weight);
+
+/* An entity as one client drew it: `weight` of the way between two samples. */
+typedef struct sighting {
+    const uint32_t *from, *to; /* `to` is NULL when there is nothing to move towards */
+    float weight;
+} sighting;
+
+/* Times are in 256ths of a tick. */
+enum { SUBTICK_BITS = 8 };
+
+sighting sighting_between(const schema *schema, uint64_t time, uint64_t from_frame,
+                          const uint32_t *from, uint64_t to_frame, const uint32_t *to);
+void sighting_state(const record *record, sighting seen, uint32_t lane_count, void *state);

@@ -1,0 +1,130 @@
+/* A room's state: one fixed-size block with no pointers, and the handles into it. */
+#pragma once
+
+#include "sim/sample.h"
+
+/* A handle is a 12-bit generation that is never 0, a 4-bit type and a 16-bit index. */
+enum { GENERATION_MAX = 4095 };
+
+static inline tr_entity entity_handle(uint32_t generation, uint32_t type, uint32_t index) {
+    return generation << 20 | type << 16 | index;
+}
+static inline uint32_t entity_type_index(tr_entity entity) {
+    return entity >> 16 & 15;
+}
+static inline uint32_t entity_index(tr_entity entity) {
+    return entity & 0xffff;
+}
+
+typedef struct slot {
+    tr_entity handle; /* of the present or last occupant */
+    uint32_t tag;     /* as in a sample, with the flags below */
+} slot;
+
+enum { SLOT_LIVE = 1 << 30, SLOT_NEW = 1 << 29 /* spawned during this tick's moves */ };
+
+/* The roster's entity for a seat or a spectator; its index is the player. */
+typedef struct member {
+    tr_player_info info;
+    uint64_t held_until; /* tick */
+    tr_entity viewpoint;
+    bool kicked;
+} member;
+
+typedef struct world_header {
+    uint64_t tick; /* the last one run */
+    tr_rng rng;
+    uint64_t closes_at; /* tick, once the match has ended */
+    uint32_t seats_to_fill;
+    uint32_t reserved;
+    uint16_t next_index[TYPES_MAX]; /* slots are handed out in turn, to rest their generations */
+} world_header;
+
+typedef struct table {
+    slot *slots;
+    uint8_t *states;
+    uint32_t count;
+    struct grid *grid; /* derived from the positions; not state */
+} table;
+
+typedef struct emission {
+    uint32_t event;
+    tr_entity source;
+    tr_player predictor; /* whose move emitted it, or TR_NOBODY */
+    const void *data;
+} emission;
+
+/* What a player claimed to see, and what the server made of it. */
+typedef enum view_kind { VIEW_PRESENT, VIEW_REWOUND, VIEW_TOO_OLD, VIEW_LOST } view_kind;
+
+typedef struct shot_view {
+    view_kind kind; /* VIEW_LOST: the server stopped in the middle of that tick */
+    uint64_t claimed, accepted; /* subticks */
+    const sighting *sightings;
+    uint32_t count;
+} shot_view;
+
+/* How a world tells its owner what happened. Any of these may be NULL. Nothing that they do may
+ * change the world. */
+typedef struct world_observer {
+    void *context;
+    void (*event)(void *context, const emission *emitted);
+    void (*shot)(void *context, const tr_shot *shot, float range, const shot_view *view);
+    void (*clamped)(void *context, tr_entity entity);
+    void (*save)(void *context, tr_player player);
+    /* The member and their entity are still there to read. */
+    void (*leaving)(void *context, tr_player player, tr_reason reason, const char *explanation);
+    void (*ended)(void *context, const void *result);
+    void (*log)(void *context, const char *line);
+} world_observer;
+
+struct tr_world {
+    const schema *schema;
+    const tr_level *level;
+    const void *settings;
+    world_observer observer;
+
+    uint8_t *block; /* the state: everything below points into it */
+    size_t size;
+    world_header *header;
+    uint32_t *inputs; /* each seat's lanes in the last tick */
+    table tables[TYPES_MAX];
+
+    struct tick_scratch *scratch;
+};
+
+/* An empty world. `spare` adds slots to each predicted type, for a client's own spawns. */
+tr_world *world_create(const schema *schema, const tr_level *level, const void *settings,
+                       uint32_t spare);
+void world_destroy(tr_world *world);
+void world_copy(tr_world *to, const tr_world *from);
+uint64_t world_hash(const tr_world *world);
+/* Call after writing to the block, or to positions, from outside a callback. */
+void world_touch(tr_world *world);
+
+/* Describes the first difference between two worlds, as "runner[3].health: 60 against 100".
+ * False if there is none. */
+bool world_difference(const tr_world *a, const tr_world *b, char text[TR_ERROR_SIZE]);
+
+static inline void *world_state(const tr_world *world, uint32_t type, uint32_t index) {
+    return world->tables[type].states + (size_t)index * world->schema->types[type].record.size;
+}
+
+/* NULL unless the entity lives. */
+static inline slot *world_slot(const tr_world *world, tr_entity entity) {
+    const table *of_type = &world->tables[entity_type_index(entity)];
+    slot *found = entity_index(entity) < of_type->count ? &of_type->slots[entity_index(entity)] : 0;
+    return found && found->handle == entity && found->tag & SLOT_LIVE ? found : NULL;
+}
+
+/* NULL for an empty place. */
+member *world_member(const tr_world *world, tr_player player);
+/* False if the entity is gone or its type has no position. */
+bool world_position(const tr_world *world, tr_entity entity, tr_vec3 *position);
+/* Starts a life in a given free slot. */
+tr_entity world_occupy(tr_world *world, uint32_t type, uint32_t index, tr_player owner);
+void world_vacate(tr_world *world, tr_entity entity);
+
+static inline tr_vec3 *state_position(const entity_type *type, const void *state) {
+    return (tr_vec3 *)((const uint8_t *)state + type->position->offset);
+}

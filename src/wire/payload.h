@@ -1,0 +1,41 @@
+/* The kinds of payload, and the two that stand outside a session: hello and goodbye.
+ * docs/protocol.md has the bits. */
+#pragma once
+
+#include "base/bytes.h"
+#include "tickring/client.h"
+
+enum { PROTOCOL_VERSION = 1, GOODBYE_TEXT_SIZE = 160 };
+
+/* The low two bits of the first byte. A transport may use PAYLOAD_TRANSPORT for itself. */
+typedef enum payload_kind {
+    PAYLOAD_PLAY,
+    PAYLOAD_HELLO,
+    PAYLOAD_GOODBYE,
+    PAYLOAD_TRANSPORT,
+} payload_kind;
+
+static inline payload_kind payload_kind_of(bytes payload) {
+    return (payload_kind)(payload.data[0] & 3);
+}
+
+typedef struct hello {
+    uint32_t protocol_version, prediction_version;
+    uint64_t schema_hash;
+} hello;
+
+size_t hello_write(const hello *greeting, uint8_t payload[TR_PAYLOAD_MAX]);
+bool hello_read(bytes payload, hello *greeting);
+
+typedef struct goodbye {
+    tr_reason reason;
+    char text[GOODBYE_TEXT_SIZE];
+} goodbye;
+
+/* `text` may be NULL, for the reason's own words. */
+size_t goodbye_write(tr_reason reason, const char *text, uint8_t payload[TR_PAYLOAD_MAX]);
+bool goodbye_read(bytes payload, goodbye *farewell);
+
+/* One word, for logs and metrics; and a sentence, for players. */
+const char *reason_name(tr_reason reason);
+const char *reason_sentence(tr_reason reason);
