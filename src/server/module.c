@@ -1,0 +1,124 @@
+#include "server/module.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <glob.h>
+#include <libgen.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+bool module_find_folder(module_folder folder, char path[PATH_MAX]) {
+    /* From build/tickring, PREFIX/bin/tickring and PREFIX/lib/libtickring.so. */
+    static const char *const places[][3] = {
+        [FOLDER_GAMES] = {"games", "../lib/tickring/games", "tickring/games"},
+        [FOLDER_WEB] = {"web", "../share/tickring/web", "../../share/tickring/web"},
+    };
+    Dl_info info;
+    struct link_map *self;
+    char file[PATH_MAX] = {0};
+    if (!dladdr1(places, &info, (void **)&self, RTLD_DL_LINKMAP)) {
+        return false;
+    }
+    if (self->l_name[0] ? !realpath(self->l_name, file)
+                        : readlink("/proc/self/exe", file, sizeof file - 1) < 0) {
+        return false;
+    }
+    const char *directory = dirname(file);
+    for (size_t i = 0; i < TR_COUNT(places[folder]); i++) {
+        char place[PATH_MAX];
+        snprintf(place, sizeof place, "%s/%s/", directory, places[folder][i]);
+        if (realpath(place, path)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool refuse_name(const char *name, const char *folder, char error[TR_ERROR_SIZE]) {
+    char pattern[PATH_MAX + 8], names[TR_ERROR_SIZE] = "";
+    snprintf(pattern, sizeof pattern, "%s/*.so", folder);
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *file = strrchr(found.gl_pathv[i], '/') + 1;
+        size_t used = strlen(names);
+        snprintf(names + used, sizeof names - used, "%.*s, ", (int)strlen(file) - 3, file);
+    }
+    globfree(&found);
+    return fail(error, "no game is called \"%s\": choose from %sor give a module's path, FILE.so",
+                name, names);
+}
+
+static bool find_game(const char *name, char path[PATH_MAX], char error[TR_ERROR_SIZE]) {
+    const char *suffix = strrchr(name, '.');
+    if (strchr(name, '/') || (suffix && strcmp(suffix, ".so") == 0)) {
+        return realpath(name, path) || fail(error, "cannot open %s: %s", name, strerror(errno));
+    }
+    char folder[PATH_MAX];
+    if (!module_find_folder(FOLDER_GAMES, folder)) {
+        return fail(error, "cannot find the bundled games: run `make`, or give a module's path");
+    }
+    bool fits = snprintf(path, PATH_MAX, "%s/%s.so", folder, name) < PATH_MAX;
+    return (fits && access(path, F_OK) == 0) || refuse_name(name, folder, error);
+}
+
+/* Hashes the read-only segments of the object that holds the game. The one at the start of the
+ * file is left out unless it has code: its headers and build id change with debug information. */
+static int hash_rules(struct dl_phdr_info *object, size_t size, void *context) {
+    (void)size;
+    module *loaded = context;
+    uint64_t hash = 0;
+    bool holds_game = false;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        holds_game |=
+            segment->p_type == PT_LOAD &&
+            (uintptr_t)loaded->game - object->dlpi_addr - segment->p_vaddr < segment->p_memsz;
+    }
+    for (int i = 0; holds_game && i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        bool wanted = segment->p_offset > 0 || segment->p_flags & PF_X;
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && wanted) {
+            hash = hash_bytes((const void *)(object->dlpi_addr + segment->p_vaddr),
+                              segment->p_filesz, hash);
+        }
+    }
+    loaded->rules = hash;
+    return holds_game;
+}
+
+void module_of(module *loaded, const tr_game *game) {
+    *loaded = (module){.game = game};
+    dl_iterate_phdr(hash_rules, loaded);
+}
+
+bool module_open(module *loaded, const char *name, char error[TR_ERROR_SIZE]) {
+    *loaded = (module){0};
+    if (!find_game(name, loaded->path, error)) {
+        return false;
+    }
+    loaded->handle = dlopen(loaded->path, RTLD_NOW | RTLD_LOCAL);
+    if (!loaded->handle) {
+        return fail(error, "cannot load the game: %s", dlerror());
+    }
+    loaded->game = dlsym(loaded->handle, "tickring_game");
+    if (!loaded->game) {
+        module_close(loaded);
+        return fail(error, "%s is not a tickring game: it has no TR_GAME(...)", name);
+    }
+    dl_iterate_phdr(hash_rules, loaded);
+    return true;
+}
+
+void module_close(module *loaded) {
+    if (loaded->handle) {
+        dlclose(loaded->handle);
+    }
+    loaded->handle = NULL;
+    loaded->game = NULL;
+}

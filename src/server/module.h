@@ -1,0 +1,29 @@
+/* Finding and loading a game's module, and finding the files that come with the program. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "tickring/game.h"
+
+typedef struct module {
+    const tr_game *game;
+    uint64_t rules;      /* a hash of its code and constants, and of nothing else in the file */
+    char path[PATH_MAX]; /* absolute; empty for a linked-in game */
+    void *handle;
+} module;
+
+/* `name` is a file if it holds a '/' or ends in ".so", and otherwise a bundled game. The
+ * descriptor is not checked here: schema_create does that. */
+bool module_open(module *loaded, const char *name, char error[TR_ERROR_SIZE]);
+/* The same for a game that is linked into the program, whose code is then the program's. */
+void module_of(module *loaded, const tr_game *game);
+void module_close(module *loaded);
+
+typedef enum module_folder {
+    FOLDER_GAMES, /* games/ beside the program, or PREFIX/lib/tickring/games */
+    FOLDER_WEB,   /* web/ beside the program, or PREFIX/share/tickring/web */
+} module_folder;
+
+/* False if there is none. */
+bool module_find_folder(module_folder folder, char path[PATH_MAX]);
