@@ -1,0 +1,73 @@
+/* Routes, served by libmicrohttpd on threads of its own. Handlers run on several threads at once,
+ * and each answers its request exactly once, before it returns. */
+#pragma once
+
+#include <jansson.h>
+#include <sys/socket.h>
+
+#include "base/bytes.h"
+#include "tickring/game.h"
+
+enum { HTTP_BODY_MAX = 64 * 1024, HTTP_ROUTES_MAX = 32, HTTP_LISTENERS_MAX = 8 };
+
+typedef struct http_server http_server;
+typedef struct http_request http_request;
+typedef void http_handler(http_request *request, void *context);
+
+typedef struct http_config {
+    /* Few connections, each on its own thread, so that a handler may wait for seconds. Otherwise
+     * thousands share four threads, and a handler that waits delays the others. */
+    bool patient;
+    /* Sees every request before its route does, and stops it by answering. May be NULL. */
+    http_handler *guard;
+    void *guard_context;
+} http_config;
+
+/* Aborts if memory runs out, as all of this file does. */
+http_server *http_create(const http_config *config);
+
+/* Before http_listen. The first match wins. One '*' in `path` matches any text, which
+ * http_wildcard returns. GET serves HEAD too. The strings are borrowed for good. */
+void http_add(http_server *server, const char *method, const char *path, http_handler *handler,
+              void *context);
+
+/* Serves a socket that is bound and listening. It stays the caller's, and outlives the server. */
+bool http_listen(http_server *server, int socket, char error[TR_ERROR_SIZE]);
+
+/* Waits for running handlers and closes the connections. Takes NULL. */
+void http_destroy(http_server *server);
+
+/* ---- Reading a request. What is returned lasts until the handler returns. ------------------- */
+
+const char *http_method(const http_request *request);
+const char *http_path(const http_request *request);
+const char *http_wildcard(const http_request *request);
+const char *http_header(const http_request *request, const char *name); /* or NULL */
+const char *http_query(const http_request *request, const char *name);  /* decoded, or NULL */
+const char *http_cookie(const http_request *request, const char *name); /* or NULL */
+const struct sockaddr *http_peer(const http_request *request);
+/* The body as a JSON object; an empty body is {}. Otherwise answers 400 and returns NULL. */
+json_t *http_json(http_request *request);
+
+/* ---- Answering ------------------------------------------------------------------------------ */
+
+/* Adds a header to the answer that follows. One with a line break in it is left out. */
+void http_set_header(http_request *request, const char *name, const char *value);
+
+/* Copies `body`. */
+void http_reply(http_request *request, unsigned status, const char *type, bytes body);
+/* Takes the reference to `body`. NULL, as from a failed json_pack, answers 500. */
+void http_reply_json(http_request *request, unsigned status, json_t *body);
+/* Answers {"error": "..."}. */
+void http_fail(http_request *request, unsigned status, const char *format, ...) TR_PRINTF(3, 4);
+
+/* Answers with the regular file `name` under the directory `root`, typed by its extension, or with
+ * 404. No name, and no symbolic link, reaches outside `root`. */
+void http_reply_file(http_request *request, const char *root, const char *name);
+/* A handler for a path that ends in '*', whose context is the root. "" is index.html. */
+void http_serve_files(http_request *request, void *root);
+
+/* `socket` is the callee's to close. `extra` is what the client sent after its request. */
+typedef void http_upgraded(void *context, int socket, bytes extra);
+/* Answers 101 with the headers set so far, then calls `upgraded` on one of the server's threads. */
+void http_upgrade(http_request *request, http_upgraded *upgraded, void *context);

@@ -1,0 +1,71 @@
+/* The server's settings. One table drives the flags, the TICKRING_* variables, the INI file, --help
+ * and --check. Flags beat variables, which beat the file. */
+#pragma once
+
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "tickring/game.h"
+
+enum { SETTINGS_LIST_MAX = 64, SETTINGS_ITEM_SIZE = 256, SETTINGS_ADDRESSES_MAX = 8 };
+
+typedef struct settings_list {
+    uint32_t count;
+    char items[SETTINGS_LIST_MAX][SETTINGS_ITEM_SIZE];
+} settings_list;
+
+typedef struct settings_addresses {
+    uint32_t count;
+    struct sockaddr_storage items[SETTINGS_ADDRESSES_MAX];
+} settings_addresses;
+
+/* Holds no pointer, so it may be copied. About 90 KB. */
+typedef struct settings {
+    char game[PATH_MAX];      /* a bundled game's name, or a module's path */
+    settings_list options;    /* "key=value", each key once and in lower case */
+    uint64_t hz, snapshot_hz; /* 0: the game's */
+
+    settings_addresses bind;           /* at least one, each with `port` in it */
+    uint64_t port;                     /* 0: any free one */
+    settings_addresses public_address; /* none: the bound ones */
+    uint64_t protocol_id;
+
+    cpu_set_t cpus;                /* never empty, and within what the process is allowed */
+    uint64_t workers, max_players; /* never 0; max_players is for the whole server */
+    bool debug;
+
+    char key_file[PATH_MAX];
+    bool key_file_given; /* otherwise it is in data_dir, and is made if it is missing */
+    bool guests;
+    uint64_t token_rate; /* guest tokens and WebSockets a minute, from one address */
+    settings_list origins;
+    char public_url[PATH_MAX]; /* where browsers find this host; may be empty */
+    settings_addresses proxies;
+
+    settings_addresses admin; /* none: off */
+    settings_list admin_hosts;
+    char admin_token_file[PATH_MAX];
+    bool admin_token_file_given;
+
+    char data_dir[PATH_MAX], run_dir[PATH_MAX]; /* never empty, and not yet made */
+    char store[PATH_MAX];                       /* empty: SQLite in data_dir */
+    uint64_t save_interval_s;
+    bool record;
+    uint64_t record_limit_mb;
+
+    char config[PATH_MAX];
+    bool check, help; /* after `help`, nothing else has been read */
+} settings;
+
+/* Reads the flags in argv[1..], the environment and the file, and works out every default. A
+ * failure is wrong usage. Uses getopt, so only one thread may call it at a time. */
+bool settings_load(settings *out, int argc, char *const argv[], char error[TR_ERROR_SIZE]);
+
+/* The flags, for --help. */
+void settings_help(FILE *out);
+/* The effective settings as an INI file, without secrets, for --check. */
+void settings_print(const settings *effective, FILE *out);
+
+#define SETTINGS_PROTOCOL_ID UINT64_C(0x7469636b72696e67) /* the default: "tickring" */
