@@ -1,0 +1,37 @@
+// Debian's Chromium, headless, with software WebGL. CHROMIUM names another binary.
+import { execFileSync } from 'node:child_process';
+import { chromium } from 'playwright-core';
+
+const FLAGS = ['--use-angle=swiftshader', '--enable-unsafe-swiftshader', '--disable-quic'];
+
+export function launchBrowser() {
+  const executablePath =
+    process.env.CHROMIUM ??
+    execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
+  return chromium.launch({ executablePath, args: FLAGS });
+}
+
+/**
+ * Opens a page that closes with the test. `errors` gathers console errors, uncaught exceptions
+ * and dialogs.
+ * @param {import('node:test').TestContext} t
+ * @param {string} url
+ * @param {import('playwright-core').BrowserContextOptions &
+ *   {browser?: import('playwright-core').Browser}} [options] `browser` is one to share.
+ */
+export async function openPage(t, url, { browser, ...options } = {}) {
+  const host = browser ?? (await launchBrowser());
+  const context = await host.newContext({ viewport: { width: 480, height: 300 }, ...options });
+  t.after(() => (browser ? context : host).close());
+  const page = await context.newPage();
+  /** @type {string[]} */
+  const errors = [];
+  page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
+  page.on('pageerror', (error) => errors.push(error.stack ?? error.message));
+  page.on('dialog', (dialog) => {
+    errors.push(`a dialog opened: ${dialog.message()}`);
+    dialog.dismiss();
+  });
+  await page.goto(url);
+  return { page, errors };
+}
