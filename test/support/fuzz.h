@@ -1,0 +1,26 @@
+/* What a fuzz target defines, and how it hands the fuzzer valid inputs to start from. */
+#pragma once
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+
+int LLVMFuzzerInitialize(int *argc, char ***argv); /* optional */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Call from LLVMFuzzerInitialize. Seeds are made by the product, so they never go stale. */
+static inline void fuzz_seed(const void *data, size_t size) {
+    const char *corpus = getenv("FUZZ_CORPUS");
+    if (!corpus) {
+        return; /* run by hand, on one input */
+    }
+    char path[4096];
+    snprintf(path, sizeof(path), "%s/seed-%016" PRIx64, corpus, hash_bytes(data, size, 0));
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(data, 1, size, file) != size || fclose(file) != 0) {
+        perror(path);
+        abort();
+    }
+}
