@@ -1,0 +1,23 @@
+/* A record's struct as a JSON object, by field name. A vector or quaternion is an array of numbers,
+ * and an array of them is an array of arrays. What a JSON number cannot hold is a string: "nan",
+ * "inf", "-inf", and integers from 2^63. */
+#pragma once
+
+#include <jansson.h>
+
+#include "sim/schema.h"
+
+/* For json_dumps: nine digits bring every float back exactly. */
+#define RECORD_JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(9))
+
+typedef enum record_part { RECORD_ALL, RECORD_SAVED } record_part;
+
+/* Both return a new reference. */
+json_t *field_to_json(const tr_field *field, const void *state);
+json_t *record_to_json(const record *record, record_part part, const void *state);
+
+/* Sets the fields that `object` names and leaves the rest, so start from `record->initial`.
+ * Unknown names and surplus elements are passed over, and numbers saturate. A value of the wrong
+ * shape fails, naming its field. */
+bool record_from_json(const record *record, record_part part, const json_t *object, void *state,
+                      char error[TR_ERROR_SIZE]);

@@ -1,0 +1,70 @@
+/* What the lobby and the workers say to the store, and what it answers. There is no OS here, so a
+ * simulator can stand behind the same messages.
+ *
+ * A player is claimed before entering a room. The claim's epoch goes with every save, and ends
+ * with one release. A game whose first type has no saved field makes no claims at all. */
+#pragma once
+
+#include "tickring/game.h"
+
+enum { STORE_CLAIM_MS = 4000 }; /* a claim that cannot be granted for this long is refused */
+
+typedef enum store_verb {
+    STORE_CLAIM = 1, /* player, token, token_expires. Answered once: LOADED or REFUSED */
+    STORE_SAVE,      /* player, epoch, record */
+    STORE_RELEASE,   /* player, epoch, and the final record, or NULL if they never played */
+    STORE_RESULT,    /* match, started_unix_ms, room, record. A repeat is harmless */
+} store_verb;
+
+typedef struct store_request {
+    store_verb verb;
+    uint64_t player, epoch;
+    uint64_t token;         /* any hash that names it, to spend it on every host; 0: none */
+    uint64_t token_expires; /* Unix seconds */
+    uint64_t match, started_unix_ms;
+    char room[TR_NAME_SIZE];
+    const void *record; /* a struct of types[0], or of the result; borrowed for the call */
+} store_request;
+
+typedef enum store_verdict {
+    STORE_LOADED = 1,
+    STORE_REFUSED, /* nothing is held, and nothing was overwritten */
+    /* Another host wants this player or has taken them. If they are here under this epoch,
+     * remove them with TR_REPLACED, which releases as usual; if they are not, release it with no
+     * record. It may come more than once. */
+    STORE_EVICT,
+} store_verdict;
+
+typedef struct store_answer {
+    store_verdict verdict;
+    uint64_t player, epoch;
+    const void *profile;      /* LOADED: for room_joiner.profile; NULL for a new player */
+    char text[TR_ERROR_SIZE]; /* REFUSED: why, in words for the player */
+} store_answer;
+
+/* One room in a host's listing. */
+typedef struct store_room {
+    char name[TR_NAME_SIZE];
+    uint32_t players, free_seats;
+} store_room;
+
+typedef struct store_listing {
+    const store_room *rooms;
+    uint32_t room_count;
+    uint32_t free_seats; /* people that the host could still admit, in any room */
+    bool draining;
+} store_listing;
+
+typedef struct store_port {
+    void *context;
+    /* From any thread; it never locks, allocates or waits. All threads share one order, so a claim
+     * made after hearing that a player left loads what their release wrote. Keep to one
+     * unanswered claim for a player.
+     * False means full, and is counted: refuse that join, or try that save again later. Room is
+     * kept for a release for every claim and a result for every room, so ignore it for those. */
+    bool (*send)(void *context, const store_request *request);
+    /* The rest are for the lobby's thread. `answer->profile` lasts until the next call. */
+    bool (*receive)(void *context, store_answer *answer);
+    /* Copies the listing. Call it a few times a second, or after each change. */
+    void (*publish)(void *context, const store_listing *listing);
+} store_port;
