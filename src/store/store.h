@@ -2,6 +2,7 @@
  * writing, in batches, and retries until each write lands. */
 #pragma once
 
+#include "base/log.h"
 #include "sim/schema.h"
 #include "store/message.h"
 
@@ -19,6 +20,7 @@ typedef struct store_config {
     const char *play_url; /* the WebSocket for browsers; NULL for ws://ADDRESS/v1/play */
     uint64_t fleet;       /* a hash of the key and protocol id: equal hosts share their players */
     uint32_t max_players; /* the most members and pending joins at once, over all workers */
+    logger log;
     void (*wake)(void *context); /* from the store's thread: there are answers. May be NULL */
     void *context;
 } store_config;
