@@ -1,0 +1,14 @@
+/* The client's side of a connection is tr_link, in tickring/client.h. This is a look inside it,
+ * for the simulator and the tests. */
+#pragma once
+
+#include "link/address.h"
+
+/* Where datagrams go now: tr_link_status.server, unformatted. */
+const address *link_server(const tr_link *link);
+/* Behaves as on a processor without AES. Call before the first update. */
+void link_disable_aes(tr_link *link);
+/* Never asks for a route, like a stock netcode client. Call before the first update. */
+void link_disable_route(tr_link *link);
+/* Seals any payload as the connection's next datagram. Returns 0 until connected. */
+size_t link_seal(tr_link *link, bytes payload, uint8_t datagram[TR_DATAGRAM_MAX]);

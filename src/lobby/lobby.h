@@ -1,0 +1,166 @@
+/* The front door: admits players, loads their profiles, finds them a room, and makes and destroys
+ * the rooms that shards run. Bytes and time are arguments. A lobby belongs to one thread. */
+#pragma once
+
+#include "lobby/host.h"
+#include "room/room.h"
+
+typedef struct lobby lobby;
+
+enum { LOBBY_ADDRESSES_MAX = 8, LOBBY_SPENT_SIZE = 2 << 20, LOBBY_REASONS = TR_BAD_TOKEN + 1 };
+
+/* A room's memory, and the host's own name for it. */
+typedef struct room_block {
+    void *memory; /* zeroed, aligned to 64 */
+    size_t size;
+    void *handle;
+} room_block;
+
+typedef struct lobby_host {
+    node_host node;
+    /* Fills in `memory` and `handle`, for `size` bytes. The game's `build` and `start` run next. */
+    bool (*room_allocate)(void *context, const match_identity *identity, room_block *block,
+                          char error[TR_ERROR_SIZE]);
+    /* The room, new or recovered, is whole and has yet to send anything. May be NULL. */
+    void (*room_opened)(void *context, const room_block *block, room *opened);
+    /* The room has stopped and is about to be destroyed; NULL if it could not be made. Give up
+     * the block, which is not touched again. */
+    void (*room_release)(void *context, const room_block *block, room *stopped);
+
+    /* The store, for a game with saved fields. A profile is an entity of types[0], borrowed for
+     * the call. Answer each claim once, later, with lobby_claimed. A claim must see every save
+     * made before it, and a save must be retried until it lands or is fenced. */
+    void (*claim)(void *context, uint64_t id);
+    void (*save)(void *context, uint64_t id, uint64_t epoch, const void *profile);
+    /* May come again after a recovery, with the same identity->id. May be NULL. */
+    void (*result)(void *context, const match_identity *identity, const void *result);
+} lobby_host;
+
+typedef struct lobby_config {
+    const schema *schema;
+    uint64_t rules;
+    const void *settings; /* of rooms that the matchmaker opens; NULL for the initial ones */
+    uint64_t protocol_id;
+    uint8_t key[KEY_SIZE];
+    address addresses[LOBBY_ADDRESSES_MAX]; /* a token must name one of these */
+    uint32_t address_count;
+    uint32_t shards;
+    uint32_t max_players; /* spectators and held seats included; default 1,024 a shard */
+    bool no_timeouts, no_aes;
+    /* Spent tokens: LOBBY_SPENT_SIZE bytes, aligned to 8, zero at first and then kept from one
+     * run to the next. They are sound at every instant, and hold no secret. */
+    void *spent;
+    entropy *random;     /* NULL outside tests; read once */
+    uint64_t first_tick; /* of new rooms; 0 outside tests */
+    lobby_host host;
+} lobby_config;
+
+typedef struct lobby_time {
+    uint64_t now_ns, unix_ms;
+} lobby_time;
+
+lobby *lobby_create(const lobby_config *config, lobby_time time, char error[TR_ERROR_SIZE]);
+/* Frees whatever is left, with no word to clients or the host, so rooms' blocks stay as a crash
+ * would leave them. Shards must have stopped. */
+void lobby_destroy(lobby *lobby);
+
+/* Sets the time for the calls that follow, and does what is due. Call on waking, before the
+ * others, and no later than lobby_due_ns. */
+void lobby_update(lobby *lobby, lobby_time time);
+uint64_t lobby_due_ns(const lobby *lobby);
+
+void lobby_receive(lobby *lobby, const datagram *received);
+void lobby_deliver(lobby *lobby, message letter);
+/* A stream's first message. Read no more from it. Within 5 s either the lobby's host is asked to
+ * close it, or a shard's is told stream_adopt; that may happen even if it has since gone. */
+void lobby_stream(lobby *lobby, uint64_t stream, bytes first);
+
+/* `profile` is NULL for a new player. `failure` is NULL, or why it could not be loaded. Each
+ * claim on a player, from any host, adds 1 to their epoch. */
+void lobby_claimed(lobby *lobby, uint64_t id, uint64_t epoch, const void *profile,
+                   const char *failure);
+/* A save under `epoch` was refused, because the player has gone to another host. */
+void lobby_fenced(lobby *lobby, uint64_t id, uint64_t epoch);
+
+/* ---- Restarts ------------------------------------------------------------------------------ */
+
+/* Rebuilds the room that an earlier process left in `old`, in a block from room_allocate (whose
+ * identity is then all zero), with its connections. Call before anything is received. From
+ * room_opened on, only the new block may ever be recovered, or nonces would repeat. */
+bool lobby_recover(lobby *lobby, bytes old, char error[TR_ERROR_SIZE]);
+
+typedef enum lobby_mode {
+    LOBBY_OPEN,
+    /* Spends no token and says nothing, so that clients keep trying. For an upgrade: pause, wait
+     * until nobody is `joining`, stop the shards, then pass messages until none is left. */
+    LOBBY_PAUSED,
+    LOBBY_DRAINING, /* admits only those who have a seat or a reservation */
+    LOBBY_STOPPING, /* for good: tells and saves everyone. Done when no room is left */
+} lobby_mode;
+
+void lobby_set_mode(lobby *lobby, lobby_mode mode);
+
+/* ---- Operators and backends ---------------------------------------------------------------- */
+
+typedef struct lobby_stats {
+    node_counters node;
+    lobby_mode mode;
+    uint32_t rooms;
+    uint32_t players; /* in rooms: spectators and held seats too, and no bots */
+    uint32_t joining; /* admitted, and not in a room yet */
+    uint32_t max_players;
+    uint64_t joins, takeovers, resumes, handshakes_evicted;
+    uint64_t refusals[LOBBY_REASONS], disconnects[LOBBY_REASONS]; /* by tr_reason */
+} lobby_stats;
+
+lobby_stats lobby_get_stats(const lobby *lobby);
+
+typedef struct room_order {
+    const char *name;         /* NULL or empty: one is made up */
+    const void *settings;     /* NULL: the server's */
+    uint64_t seed;            /* 0: random */
+    const uint64_t *reserved; /* players whose seats are kept for them */
+    uint32_t reserved_count;
+    uint32_t wait_s; /* how long those seats, and the empty room, are kept; default 120 */
+    bool exclusive;  /* only those players may ever take a seat */
+    bool matchmade;  /* players who name no room may be sent here */
+} room_order;
+
+typedef struct room_listing {
+    uint64_t id, seed, started_unix_ms, tick;
+    char name[TR_NAME_SIZE];
+    const void *settings; /* valid until the next call on the lobby */
+    uint32_t shard;
+    uint32_t players, spectators, bots;
+    uint32_t seats, free_seats, reserved_seats; /* reserved: still waiting for their players */
+    bool matchmade, exclusive, ended;
+} room_listing;
+
+typedef struct player_listing {
+    uint64_t id;
+    char name[TR_NAME_SIZE];
+    tr_player player;
+    uint8_t team;
+    bool spectator, browser;
+    bool away;                               /* dropped, with the seat held */
+    float round_trip_ms, loss_down, loss_up; /* up to a second old */
+} player_listing;
+
+typedef enum order_result {
+    ORDER_DONE,
+    ORDER_INVALID,
+    ORDER_NAME_TAKEN,
+    ORDER_UNAVAILABLE, /* full, draining or out of memory */
+} order_result;
+
+order_result lobby_order_room(lobby *lobby, const room_order *order, room_listing *made,
+                              char error[TR_ERROR_SIZE]);
+/* These return false if there is no such room or player. `text`, for the players, may be NULL. */
+bool lobby_close_room(lobby *lobby, const char *name, const char *text);
+bool lobby_kick(lobby *lobby, uint64_t id, const char *text);
+bool lobby_find_room(const lobby *lobby, const char *name, room_listing *found);
+
+/* These fill in up to `capacity` and return how many there are. Rooms come oldest first. */
+size_t lobby_list_rooms(const lobby *lobby, room_listing *rooms, size_t capacity);
+size_t lobby_list_players(const lobby *lobby, const char *name, player_listing *players,
+                          size_t capacity);

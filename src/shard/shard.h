@@ -1,0 +1,66 @@
+/* One worker's rooms and their connections: datagrams in, ticks, datagrams out. Bytes and time are
+ * arguments. A shard belongs to one thread, and allocates nothing once it is made. */
+#pragma once
+
+#include "lobby/lobby.h"
+
+typedef struct shard shard;
+
+enum { SHARD_PHASES = 4 };
+
+typedef struct shard_host {
+    node_host node;
+    /* The stream that lobby_stream was given is now this shard's: read on from it, and name
+     * `connection` with what it says. If it has gone, say so with shard_stream_closed. */
+    void (*stream_adopt)(void *context, uint64_t stream, uint32_t connection);
+    /* Once a second for each connection. May be NULL. */
+    void (*sample)(void *context, const room_session *session);
+    /* For tests: the hooks of these names in room_host, with the room. Any may be NULL. */
+    void (*event)(void *context, room *source, const emission *emitted);
+    void (*shot)(void *context, room *source, const tr_shot *shot, float range,
+                 const shot_view *view);
+    void (*crash_point)(void *context);
+} shard_host;
+
+typedef struct shard_config {
+    const schema *schema;
+    uint32_t index, shards;
+    uint32_t max_players;     /* as given to the lobby */
+    uint32_t save_interval_s; /* default 30 */
+    entropy *random;          /* NULL outside tests; read once */
+    shard_host host;
+} shard_config;
+
+shard *shard_create(const shard_config *config, uint64_t now_ns, char error[TR_ERROR_SIZE]);
+/* Touches no room: they are the lobby's to free. */
+void shard_destroy(shard *shard);
+
+void shard_receive(shard *shard, const datagram *received);
+void shard_deliver(shard *shard, message letter);
+/* An empty payload is a sign of life, such as a pong. */
+void shard_stream_receive(shard *shard, uint32_t connection, bytes payload, uint64_t received_ns);
+/* The player stays until their timeout, and may resume on another stream. */
+void shard_stream_closed(shard *shard, uint32_t connection, uint64_t stream);
+
+/* Runs the ticks that are due; give it what has arrived first. Returns true if there were any.
+ * Even with no rooms, one falls due in every tick's time. */
+bool shard_update(shard *shard, uint64_t now_ns);
+uint64_t shard_due_ns(const shard *shard);
+/* Offers the host the messages that it had no room for, as shard_update does. True if none is
+ * left. */
+bool shard_flush(shard *shard);
+
+/* The room_block.handle of the room whose rules are running, or NULL. For any thread, or a signal
+ * handler, that looks for a hang or a crash. */
+void *shard_running(const shard *shard);
+
+typedef struct shard_stats {
+    node_counters node;
+    room_counters room;
+    uint64_t ticks, ticks_skipped; /* of the shard's clock, not summed over rooms */
+    uint64_t saves, address_changes;
+    uint32_t rooms, connections, streams;
+} shard_stats;
+
+/* Stays current for the shard's life; read it on the shard's thread. */
+const shard_stats *shard_get_stats(const shard *shard);
