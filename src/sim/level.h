@@ -15,5 +15,7 @@ bool ray_hits_box(tr_vec3 origin, tr_vec3 direction, float range, tr_vec3 min, t
 
 /* False if no box could ever hide anything, as on a bare floor inside its outer walls. */
 bool level_has_cover(const tr_level *level);
-/* True only if the level's boxes block every line from a point of `a` to a point of `b`. */
+/* True only if the level's boxes block every line from a point of `a` to a point of `b`. Each is
+ * the reach of a body at its centre, so what lies under the floor or past the outer walls does not
+ * count. */
 bool level_hides(const tr_level *level, tr_box a, tr_box b);

@@ -1,0 +1,69 @@
+/* How a level is stored, for the level_*.c files alone. */
+#pragma once
+
+#include "sim/level.h"
+
+enum { LEVEL_BOXES_MAX = 4096, LEVEL_SAMPLES_MAX = 1025 };
+
+/* A tree of bounds, flattened: a branch is followed by its contents, and `after` skips them. */
+typedef struct level_node {
+    tr_box bounds;
+    int32_t box; /* a leaf's index, or -1 */
+    uint32_t after;
+} level_node;
+
+struct tr_level {
+    tr_box *boxes;
+    level_node *nodes; /* only leaves until the building is done */
+    uint32_t box_count, node_count;
+    tr_heightfield terrain; /* `heights` is NULL with none */
+    float terrain_top;
+    tr_box open; /* the space inside the floor and outer walls; endless where there are none */
+    bool cover;
+    const char *refusal;
+};
+
+static inline float *axis_of(tr_vec3 *v, int axis) {
+    return axis == 0 ? &v->x : axis == 1 ? &v->y : &v->z;
+}
+
+static inline float along(tr_vec3 v, int axis) {
+    return *axis_of(&v, axis);
+}
+
+static inline tr_vec3 lower_corner(tr_vec3 a, tr_vec3 b) {
+    return tr_v3(tr_min(a.x, b.x), tr_min(a.y, b.y), tr_min(a.z, b.z));
+}
+
+static inline tr_vec3 upper_corner(tr_vec3 a, tr_vec3 b) {
+    return tr_v3(tr_max(a.x, b.x), tr_max(a.y, b.y), tr_max(a.z, b.z));
+}
+
+static inline tr_box box_union(tr_box a, tr_box b) {
+    return (tr_box){lower_corner(a.min, b.min), upper_corner(a.max, b.max), 0};
+}
+
+/* Touching is not overlapping. */
+static inline bool boxes_overlap(const tr_box *a, const tr_box *b) {
+    return a->min.y < b->max.y && a->max.y > b->min.y && a->min.x < b->max.x &&
+           a->max.x > b->min.x && a->min.z < b->max.z && a->max.z > b->min.z;
+}
+
+/* Each box that overlaps `region`, then NULL. `*cursor` starts at 0. */
+static inline const tr_box *level_next_in(const tr_level *level, const tr_box *region,
+                                          uint32_t *cursor) {
+    while (*cursor < level->node_count) {
+        const level_node *node = &level->nodes[*cursor];
+        bool inside = boxes_overlap(&node->bounds, region);
+        *cursor = inside ? *cursor + 1 : node->after;
+        if (inside && node->box >= 0) {
+            return &node->bounds;
+        }
+    }
+    return NULL;
+}
+
+/* Sets `open` and `cover`, once the boxes are all there. */
+void level_find_cover(tr_level *level);
+/* Replaces `hit` if the ray meets the heightfield before hit->distance. */
+void level_cast_terrain(const tr_level *level, const tr_ray *ray, tr_hit *hit);
