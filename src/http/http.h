@@ -23,7 +23,7 @@ typedef struct http_config {
     void *guard_context;
 } http_config;
 
-/* Aborts if memory runs out, as all of this file does. */
+/* Aborts if memory runs out. */
 http_server *http_create(const http_config *config);
 
 /* Before http_listen. The first match wins. One '*' in `path` matches any text, which
@@ -44,14 +44,14 @@ const char *http_path(const http_request *request);
 const char *http_wildcard(const http_request *request);
 const char *http_header(const http_request *request, const char *name); /* or NULL */
 const char *http_query(const http_request *request, const char *name);  /* decoded, or NULL */
-const char *http_cookie(const http_request *request, const char *name); /* or NULL */
 const struct sockaddr *http_peer(const http_request *request);
 /* The body as a JSON object; an empty body is {}. Otherwise answers 400 and returns NULL. */
 json_t *http_json(http_request *request);
 
 /* ---- Answering ------------------------------------------------------------------------------ */
 
-/* Adds a header to the answer that follows. One with a line break in it is left out. */
+/* Adds a header to the answer that follows. `name` is a literal. A value with a line break,
+ * or of over 319 bytes, is left out. */
 void http_set_header(http_request *request, const char *name, const char *value);
 
 /* Copies `body`. */

@@ -10,6 +10,7 @@
 #include "tickring/game.h"
 
 enum { SETTINGS_LIST_MAX = 64, SETTINGS_ITEM_SIZE = 256, SETTINGS_ADDRESSES_MAX = 8 };
+enum { SETTINGS_WORKERS_MAX = 128 };
 
 typedef struct settings_list {
     uint32_t count;
@@ -67,5 +68,9 @@ bool settings_load(settings *out, int argc, char *const argv[], char error[TR_ER
 void settings_help(FILE *out);
 /* The effective settings as an INI file, without secrets, for --check. */
 void settings_print(const settings *effective, FILE *out);
+
+/* "192.0.2.1:7777" or "[::1]:7777", or the address alone. */
+void settings_address_text(const struct sockaddr_storage *address, bool with_port,
+                           char text[SETTINGS_ITEM_SIZE]);
 
 #define SETTINGS_PROTOCOL_ID UINT64_C(0x7469636b72696e67) /* the default: "tickring" */

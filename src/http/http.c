@@ -1,0 +1,178 @@
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "http/request.h"
+
+enum {
+    SHARED_THREADS = 4,
+    SHARED_CONNECTIONS_MAX = 4096,
+    PATIENT_CONNECTIONS_MAX = 128,
+    IDLE_S_MAX = 10,
+    HEADER_BYTES_MAX = 32 * 1024,
+};
+
+typedef struct route {
+    const char *method, *path;
+    http_handler *handler;
+    void *context;
+} route;
+
+struct http_server {
+    http_config config;
+    route routes[HTTP_ROUTES_MAX];
+    struct MHD_Daemon *daemons[HTTP_LISTENERS_MAX];
+    size_t route_count, daemon_count;
+};
+
+http_server *http_create(const http_config *config) {
+    http_server *server = calloc(1, sizeof *server);
+    if (!server) {
+        abort();
+    }
+    server->config = *config;
+    return server;
+}
+
+void http_add(http_server *server, const char *method, const char *path, http_handler *handler,
+              void *context) {
+    assert(server->route_count < HTTP_ROUTES_MAX && server->daemon_count == 0);
+    server->routes[server->route_count++] = (route){method, path, handler, context};
+}
+
+static bool matches(const char *pattern, http_request *request) {
+    const char *star = strchr(pattern, '*'), *path = request->path;
+    request->wildcard[0] = 0;
+    if (!star) {
+        return strcmp(pattern, path) == 0;
+    }
+    size_t head = (size_t)(star - pattern), tail = strlen(star + 1), length = strlen(path);
+    return length >= head + tail && strncmp(pattern, path, head) == 0 &&
+           strcmp(star + 1, path + length - tail) == 0 &&
+           snprintf(request->wildcard, sizeof request->wildcard, "%.*s",
+                    (int)(length - head - tail), path + head) < REQUEST_WILDCARD_SIZE;
+}
+
+static void dispatch(const http_server *server, http_request *request) {
+    const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
+    const char *other = NULL;
+    for (size_t i = 0; i < server->route_count; i++) {
+        const route *candidate = &server->routes[i];
+        /* A catch-all says nothing of which paths exist, nor hides a wrong method. */
+        bool catch_all = strcmp(candidate->path, "/*") == 0;
+        if (!matches(candidate->path, request) || (catch_all && other)) {
+            continue;
+        }
+        if (strcmp(candidate->method, method) == 0) {
+            candidate->handler(request, candidate->context);
+            return;
+        }
+        other = catch_all ? NULL : candidate->method;
+    }
+    if (other) {
+        http_set_header(request, "Allow", other);
+        http_fail(request, 405, "this route takes %s", other);
+    } else {
+        http_fail(request, 404, "there is no such route");
+    }
+}
+
+/* Refuses what it can from the headers, before any of a body is read. */
+static void screen(const http_server *server, http_request *request) {
+    const char *length = http_header(request, "Content-Length");
+    if (length && strtoull(length, NULL, 10) > HTTP_BODY_MAX) {
+        http_fail(request, 413, "a body may hold at most %d bytes", HTTP_BODY_MAX);
+    } else if (server->config.guard) {
+        server->config.guard(request, server->config.guard_context);
+    }
+}
+
+static bool append_body(http_request *request, const char *data, size_t size) {
+    if (!request->body) {
+        request->body = malloc(HTTP_BODY_MAX);
+    }
+    if (!request->body || size > HTTP_BODY_MAX - request->body_size) {
+        return false;
+    }
+    memcpy(request->body + request->body_size, data, size);
+    request->body_size += size;
+    return true;
+}
+
+/* Called once for the headers, once for each piece of the body, and once at the end. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *data, size_t *size, void **state) {
+    http_request *request = *state;
+    (void)version;
+    if (!request) {
+        request = *state = calloc(1, sizeof *request);
+        if (!request) {
+            return MHD_NO;
+        }
+        *request = (http_request){.connection = connection, .method = method, .path = path};
+        screen(context, request);
+        return !request->answered || request->queued ? MHD_YES : MHD_NO;
+    }
+    if (*size > 0) {
+        bool kept = append_body(request, data, *size);
+        *size = 0;
+        return kept ? MHD_YES : MHD_NO;
+    }
+    if (!request->answered) {
+        dispatch(context, request);
+    }
+    return request->queued ? MHD_YES : MHD_NO;
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode code) {
+    http_request *request = *state;
+    (void)context, (void)connection, (void)code;
+    if (request) {
+        json_decref(request->json);
+        free(request->body);
+        free(request);
+    }
+    *state = NULL;
+}
+
+bool http_listen(http_server *server, int socket, char error[TR_ERROR_SIZE]) {
+    assert(server->daemon_count < HTTP_LISTENERS_MAX);
+    bool patient = server->config.patient;
+    unsigned flags = MHD_USE_ITC | MHD_USE_INTERNAL_POLLING_THREAD |
+                     (patient ? MHD_USE_POLL | MHD_USE_THREAD_PER_CONNECTION
+                              : MHD_USE_EPOLL | MHD_ALLOW_UPGRADE);
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_CONNECTION_LIMIT, patient ? PATIENT_CONNECTIONS_MAX : SHARED_CONNECTIONS_MAX},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_S_MAX},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADER_BYTES_MAX},
+        {patient ? MHD_OPTION_END : MHD_OPTION_THREAD_POOL_SIZE, SHARED_THREADS},
+        {MHD_OPTION_END},
+    };
+    /* The library closes its socket if it fails to start, so it is given a copy. */
+    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    struct MHD_Daemon *daemon =
+        copy < 0 ? NULL
+                 : MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
+                                    MHD_OPTION_LISTEN_SOCKET, copy, MHD_OPTION_NOTIFY_COMPLETED,
+                                    on_completed, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (!daemon) {
+        return fail(error, "cannot start serving HTTP: %s", strerror(errno));
+    }
+    server->daemons[server->daemon_count++] = daemon;
+    return true;
+}
+
+void http_destroy(http_server *server) {
+    for (size_t i = 0; server && i < server->daemon_count; i++) {
+        /* Stopping alone could shut the socket down, for its owner too. */
+        int copy = MHD_quiesce_daemon(server->daemons[i]);
+        MHD_stop_daemon(server->daemons[i]);
+        close(copy);
+    }
+    free(server);
+}

@@ -1,0 +1,29 @@
+/* What the files behind http/http.h share. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "http/http.h"
+
+enum { REQUEST_HEADERS_MAX = 8, REQUEST_HEADER_SIZE = 320, REQUEST_WILDCARD_SIZE = 256 };
+
+struct http_request {
+    struct MHD_Connection *connection;
+    const char *method, *path;
+    char wildcard[REQUEST_WILDCARD_SIZE];
+    char *body;
+    size_t body_size;
+    json_t *json;
+    struct {
+        const char *name;
+        char value[REQUEST_HEADER_SIZE];
+    } headers[REQUEST_HEADERS_MAX];
+    size_t header_count;
+    http_upgraded *upgraded;
+    void *upgraded_context;
+    bool answered, queued;
+};
+
+/* Adds the request's headers and queues the response, which it takes. NULL drops the connection. */
+void request_answer(http_request *request, unsigned status, const char *type,
+                    struct MHD_Response *response);

@@ -1,0 +1,334 @@
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <ini.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "server/settings_table.h"
+
+enum { FILE_MAX = 64 * 1024, FLAG_CONFIG = 1, FLAG_CHECK, FLAG_HELP, FLAG_TABLE = 256 };
+
+typedef enum source { FROM_DEFAULT, FROM_FILE, FROM_VARIABLE, FROM_FLAG } source;
+
+typedef struct loader {
+    settings *out;
+    char *error;
+    source reading, sources[SETTINGS_MAX];
+    const char *rest; /* of the file */
+    int line;
+    bool failed;
+} loader;
+
+static bool add_items(const setting *entry, const char *text, void *field, char *allowed) {
+    static const char separators[] = ", \t";
+    do {
+        char item[SETTINGS_ITEM_SIZE + 1];
+        size_t length = strcspn(text, separators);
+        snprintf(item, sizeof item, "%.*s", (int)length, text);
+        if (!entry->kind->parse(entry, item, field, allowed)) {
+            return false;
+        }
+        text += length + strspn(text + length, separators);
+    } while (*text);
+    return true;
+}
+
+/* `where` names the flag, the variable or the line. */
+static bool apply(loader *load, const setting *entry, const char *text, const char *where) {
+    void *field = (char *)load->out + entry->offset;
+    source *from = &load->sources[entry - settings_table];
+    if (entry->kind->list && *from != load->reading) {
+        *(uint32_t *)field = 0;
+    }
+    *from = load->reading;
+    char allowed[TR_ERROR_SIZE], quoted[41];
+    if ((entry->kind->list ? add_items : entry->kind->parse)(entry, text, field, allowed)) {
+        return true;
+    }
+    text_copy(quoted, sizeof quoted, text_bytes(entry->kind->secret ? "***" : text));
+    return fail(load->error, "%s must be %s, not \"%s\"", where, allowed, quoted);
+}
+
+static const setting *find(const char *name) {
+    const setting *entry = settings_table;
+    while (entry->name && strcmp(entry->name, name) != 0) {
+        entry++;
+    }
+    return entry->name ? entry : NULL;
+}
+
+/* ---- The file ------------------------------------------------------------------------------ */
+
+/* Hands inih one line, without the indent that it would take for a continuation. */
+static char *next_line(char *line, int size, void *context) {
+    loader *load = context;
+    if (load->failed || !*load->rest) {
+        return NULL;
+    }
+    const char *start = load->rest + strspn(load->rest, " \t"),
+               *end = start + strcspn(start, "\r\n");
+    load->rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != 0);
+    load->line++;
+    int length = 0;
+    while (start + length < end &&
+           !(strchr("#;", start[length]) && (length == 0 || isblank((uint8_t)start[length - 1])))) {
+        length++;
+    }
+    if (snprintf(line, (size_t)size, "%.*s\n", length, start) >= size) {
+        load->failed = !fail(
+            load->error, "%s:%d: a line holds at most %d bytes; give a longer value as a variable",
+            load->out->config, load->line, size - 2);
+        return NULL;
+    }
+    return line;
+}
+
+/* How many letters two names share at their two ends. */
+static size_t likeness(const char *a, const char *b) {
+    size_t a_length = strlen(a), b_length = strlen(b), head = 0, tail = 0;
+    size_t shorter = a_length < b_length ? a_length : b_length;
+    while (head < shorter && a[head] == b[head]) {
+        head++;
+    }
+    while (head + tail < shorter && a[a_length - 1 - tail] == b[b_length - 1 - tail]) {
+        tail++;
+    }
+    return head + tail;
+}
+
+static bool refuse_key(loader *load, const char *key) {
+    const setting *best = settings_table;
+    for (const setting *entry = settings_table; entry->name; entry++) {
+        best = likeness(entry->name, key) > likeness(best->name, key) ? entry : best;
+    }
+    char hint[64] = "";
+    if (2 * likeness(best->name, key) >= strlen(key)) {
+        snprintf(hint, sizeof hint, "; did you mean %s?", best->name);
+    }
+    return fail(
+        load->error,
+        "%s:%d: unknown setting \"%s\"%s\n  `tickring serve --help` lists the allowed names",
+        load->out->config, load->line, key, hint);
+}
+
+static bool take_pair(loader *load, const char *section, const char *name, const char *value) {
+    char key[41], text[2 * SETTINGS_ITEM_SIZE], where[TR_ERROR_SIZE];
+    int length = (int)strlen(value);
+    int quoted = length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
+    snprintf(text, sizeof text, "%.*s", length - 2 * quoted, value + quoted);
+    if (section[0] && strcasecmp(section, "tickring") != 0) {
+        return fail(load->error, "%s:%d: the only section allowed is [tickring]", load->out->config,
+                    load->line);
+    }
+    text_copy(key, sizeof key, text_bytes(name));
+    for (char *at = key; *at; at++) {
+        *at = *at == '_' ? '-' : (char)tolower((uint8_t)*at);
+    }
+    const setting *entry = find(key);
+    fail(where, "%s:%d: %s", load->out->config, load->line, key);
+    return entry ? apply(load, entry, text, where) : refuse_key(load, key);
+}
+
+static int on_pair(void *context, const char *section, const char *name, const char *value) {
+    loader *load = context;
+    load->failed = !take_pair(load, section, name, value);
+    return !load->failed;
+}
+
+static bool parse_file(loader *load, char *text, size_t size) {
+    const char *path = load->out->config;
+    if (size > FILE_MAX) {
+        return fail(load->error, "%s is over %d bytes, the limit for settings", path, FILE_MAX);
+    }
+    if (memchr(text, 0, size)) {
+        return fail(load->error, "%s is not UTF-8 text; save it as that", path);
+    }
+    text[size] = 0;
+    load->rest = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    int bad_line = ini_parse_stream(next_line, load, on_pair, load);
+    if (bad_line != 0 && !(load->failed && bad_line == load->line)) {
+        return fail(load->error, "%s:%d: a line must be NAME = VALUE, or a comment after ; or #",
+                    path, bad_line);
+    }
+    return !load->failed;
+}
+
+static bool read_file(loader *load) {
+    const char *path = load->out->config;
+    char text[FILE_MAX + 1];
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(text, 1, sizeof text, file) : 0;
+    int cause = !file || ferror(file) ? errno : 0;
+    if (file) {
+        fclose(file);
+    }
+    load->reading = FROM_FILE;
+    return cause ? fail(load->error, "cannot read %s: %s", path, strerror(cause))
+                 : parse_file(load, text, size);
+}
+
+/* ---- Variables and flags ------------------------------------------------------------------- */
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value && value[0] ? value : NULL;
+}
+
+static bool read_variables(loader *load) {
+    load->reading = FROM_VARIABLE;
+    for (const setting *entry = settings_table; entry->name; entry++) {
+        char name[64];
+        snprintf(name, sizeof name, "TICKRING_%s", entry->name);
+        for (char *at = name; *at; at++) {
+            *at = *at == '-' ? '_' : (char)toupper((uint8_t)*at);
+        }
+        const char *value = variable(name);
+        /* One variable has to carry every option, so here they too are split. */
+        char allowed[TR_ERROR_SIZE];
+        if (value && entry->kind == &setting_option) {
+            if (!add_items(entry, value, &load->out->options, allowed)) {
+                return fail(load->error, "each item of %s must be %s", name, allowed);
+            }
+        } else if (value && !apply(load, entry, value, name)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void list_flags(struct option flags[SETTINGS_MAX + 4]) {
+    *flags++ = (struct option){"config", required_argument, NULL, FLAG_CONFIG};
+    *flags++ = (struct option){"check", no_argument, NULL, FLAG_CHECK};
+    *flags++ = (struct option){"help", no_argument, NULL, FLAG_HELP};
+    for (int i = 0; settings_table[i].name; i++) {
+        int argument = settings_table[i].argument ? required_argument : optional_argument;
+        *flags++ = (struct option){settings_table[i].name, argument, NULL, FLAG_TABLE + i};
+    }
+    *flags = (struct option){0};
+}
+
+/* Runs twice: first to find the file, and last for the settings, since flags beat the rest. */
+static bool read_flags(loader *load, int argc, char *const argv[], bool last) {
+    struct option flags[SETTINGS_MAX + 4];
+    list_flags(flags);
+    load->reading = FROM_FLAG;
+    optind = 0;
+    for (int flag; (flag = getopt_long_only(argc, argv, "+:h", flags, NULL)) != -1;) {
+        if (flag == FLAG_HELP || flag == 'h') {
+            load->out->help = true;
+            return true;
+        }
+        if (flag == ':' || flag == '?') {
+            return fail(load->error,
+                        flag == ':' ? "%s needs a value" : "unknown flag %s; try --help",
+                        argv[optind - 1]);
+        }
+        if (flag == FLAG_CONFIG) {
+            snprintf(load->out->config, sizeof load->out->config, "%s", optarg);
+        } else if (flag == FLAG_CHECK) {
+            load->out->check = true;
+        } else if (last) {
+            const setting *entry = &settings_table[flag - FLAG_TABLE];
+            char where[64];
+            snprintf(where, sizeof where, "--%s", entry->name);
+            if (!apply(load, entry, optarg ? optarg : "on", where)) {
+                return false;
+            }
+        }
+    }
+    return optind >= argc ||
+           fail(load->error, "unexpected \"%s\"; a switch is written --NAME or --NAME=off",
+                argv[optind]);
+}
+
+/* ---- Defaults that depend on other settings ------------------------------------------------ */
+
+static bool is_loopback(const struct sockaddr_storage *address) {
+    return address->ss_family == AF_INET
+               ? ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == 127
+               : IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+}
+
+static bool given(const loader *load, const char *name) {
+    return load->sources[find(name) - settings_table] != FROM_DEFAULT;
+}
+
+static void default_path(char path[PATH_MAX], const char *base, const char *rest) {
+    if (!path[0] && base) {
+        snprintf(path, PATH_MAX, "%.*s%s", PATH_MAX - 256, base, rest);
+    }
+}
+
+static bool finish_paths(settings *out, char *error) {
+    char private[32];
+    snprintf(private, sizeof private, "-%u", (unsigned)getuid());
+    default_path(out->run_dir, variable("RUNTIME_DIRECTORY"), "");
+    default_path(out->run_dir, variable("XDG_RUNTIME_DIR"), "/tickring");
+    default_path(out->run_dir, "/dev/shm/tickring", private);
+    default_path(out->data_dir, variable("STATE_DIRECTORY"), "");
+    default_path(out->data_dir, variable("XDG_STATE_HOME"), "/tickring");
+    default_path(out->data_dir, variable("HOME"), "/.local/state/tickring");
+    out->key_file_given = out->key_file[0];
+    out->admin_token_file_given = out->admin_token_file[0];
+    default_path(out->key_file, out->data_dir, "/key");
+    default_path(out->admin_token_file, out->data_dir, "/admin-token");
+    return out->data_dir[0] || fail(error, "HOME is not set, so --data-dir must be");
+}
+
+/* The thread's own affinity is what systemd's CPUAffinity=, a cpuset or taskset left it. */
+static bool finish_cpus(settings *out, char *error) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+        return fail(error, "cannot tell which CPUs are allowed: %s", strerror(errno));
+    }
+    if (CPU_COUNT(&out->cpus) == 0) {
+        out->cpus = allowed;
+    }
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, &out->cpus) && !CPU_ISSET(cpu, &allowed)) {
+            return fail(error, "cpus names CPU %d, which this process may not use", cpu);
+        }
+    }
+    if (out->workers == 0) {
+        int count = CPU_COUNT(&out->cpus);
+        out->workers = count < SETTINGS_WORKERS_MAX ? count : SETTINGS_WORKERS_MAX;
+    }
+    if (out->max_players == 0) {
+        out->max_players = 1024 * out->workers;
+    }
+    return true;
+}
+
+static bool finish(loader *load) {
+    settings *out = load->out;
+    bool loopback = true;
+    for (uint32_t i = 0; i < out->bind.count; i++) {
+        /* Both families keep the port at the same offset. */
+        ((struct sockaddr_in *)&out->bind.items[i])->sin_port = htons((uint16_t)out->port);
+        loopback &= is_loopback(&out->bind.items[i]);
+    }
+    if (!given(load, "guests")) {
+        out->guests = loopback && !given(load, "key-file");
+    }
+    return finish_paths(out, load->error) && finish_cpus(out, load->error);
+}
+
+bool settings_load(settings *out, int argc, char *const argv[], char error[TR_ERROR_SIZE]) {
+    memset(out, 0, sizeof *out);
+    out->protocol_id = SETTINGS_PROTOCOL_ID;
+    loader load = {.out = out, .error = error};
+    for (const setting *entry = settings_table; entry->name; entry++) {
+        if (entry->initial && !apply(&load, entry, entry->initial, entry->name)) {
+            return false;
+        }
+    }
+    if (!read_flags(&load, argc, argv, false)) {
+        return false;
+    }
+    default_path(out->config, variable("TICKRING_CONFIG"), "");
+    return out->help || ((!out->config[0] || read_file(&load)) && read_variables(&load) &&
+                         read_flags(&load, argc, argv, true) && finish(&load));
+}

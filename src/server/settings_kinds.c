@@ -1,0 +1,326 @@
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <netdb.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "server/settings_table.h"
+
+static void lower(char *text, size_t length) {
+    for (size_t i = 0; i < length; i++) {
+        text[i] = (char)tolower((unsigned char)text[i]);
+    }
+}
+
+/* An empty value is written as a comment, so that the output reads back as the same settings. */
+static void print_text(const setting *entry, const void *field, FILE *out) {
+    const char *text = field;
+    fprintf(out, text[0] ? "%s = %s\n" : "; %s =\n", entry->name, text);
+}
+
+/* ---- Numbers and switches ------------------------------------------------------------------ */
+
+static bool read_number(const char *text, uint64_t max, uint64_t *value) {
+    char *end;
+    errno = 0;
+    *value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+    return isdigit((unsigned char)text[0]) && !*end && !errno && *value <= max;
+}
+
+static bool parse_number(const setting *entry, const char *text, void *field, char *allowed) {
+    uint64_t *value = field;
+    return (read_number(text, entry->max, value) && *value >= entry->min) ||
+           fail(allowed, "a whole number from %" PRIu64 " to %" PRIu64, entry->min, entry->max);
+}
+
+static void print_number(const setting *entry, const void *field, FILE *out) {
+    uint64_t value = *(const uint64_t *)field;
+    char text[24] = "";
+    if (value >= entry->min) {
+        snprintf(text, sizeof text, value > UINT32_MAX ? "%#" PRIx64 : "%" PRIu64, value);
+    }
+    print_text(entry, text, out);
+}
+
+static bool parse_switch(const setting *entry, const char *text, void *field, char *allowed) {
+    static const char *const words[] = {"off", "on", "false", "true", "no", "yes", "0", "1"};
+    (void)entry;
+    for (size_t i = 0; i < TR_COUNT(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *(bool *)field = i % 2;
+            return true;
+        }
+    }
+    return fail(allowed, "on or off");
+}
+
+static void print_switch(const setting *entry, const void *field, FILE *out) {
+    print_text(entry, *(const bool *)field ? "on" : "off", out);
+}
+
+const setting_kind setting_number = {parse_number, print_number};
+const setting_kind setting_switch = {parse_switch, print_switch};
+
+/* ---- Text ---------------------------------------------------------------------------------- */
+
+static bool parse_path(const setting *entry, const char *text, void *field, char *allowed) {
+    /* Leaves room for the names that are put after a directory. */
+    enum { LENGTH_MAX = PATH_MAX - 256 };
+    (void)entry;
+    return (text[0] && snprintf(field, PATH_MAX, "%s", text) <= LENGTH_MAX) ||
+           fail(allowed, "from 1 to %d bytes long", LENGTH_MAX);
+}
+
+static bool parse_game(const setting *entry, const char *text, void *field, char *allowed) {
+    bool parsed = parse_path(entry, text, field, allowed);
+    if (!strpbrk(field, "/.")) {
+        lower(field, strlen(field));
+    }
+    return parsed;
+}
+
+/* Lower-cases the scheme and host, drops a final '/', and returns the path, or NULL. */
+static const char *tidy_url(char *url) {
+    char *host = strncasecmp(url, "http://", 7) == 0    ? url + 7
+                 : strncasecmp(url, "https://", 8) == 0 ? url + 8
+                                                        : NULL;
+    if (!host || strcspn(host, "/") == 0 || strpbrk(host, " ?#@*")) {
+        return NULL;
+    }
+    char *path = host + strcspn(host, "/"), *last = host + strlen(host) - 1;
+    lower(url, (size_t)(path - url));
+    if (*last == '/') {
+        *last = 0;
+    }
+    return path;
+}
+
+static bool parse_url(const setting *entry, const char *text, void *field, char *allowed) {
+    return parse_path(entry, text, field, allowed) &&
+           (tidy_url(field) || fail(allowed, "a URL such as https://play.example.com"));
+}
+
+static bool parse_store(const setting *entry, const char *text, void *field, char *allowed) {
+    if (strncasecmp(text, "postgresql://", 13) != 0 && strncasecmp(text, "postgres://", 11) != 0) {
+        return fail(allowed, "a postgresql:// URL, or left out for SQLite");
+    }
+    bool parsed = parse_path(entry, text, field, allowed);
+    lower(field, strcspn(field, ":"));
+    return parsed;
+}
+
+/* A password may be before the host or among the parameters, so both are left out. */
+static void print_store(const setting *entry, const void *field, FILE *out) {
+    const char *url = field, *at = strrchr(url, '@'), *query = strchr(url, '?');
+    if (!url[0]) {
+        print_text(entry, url, out);
+        return;
+    }
+    const char *host = at ? at + 1 : strstr(url, "//") + 2;
+    int length = query && query < host ? 0 : (int)strcspn(host, "?");
+    fprintf(out, "%s = postgresql://%s%.*s%s\n", entry->name, at ? "***@" : "", length, host,
+            query ? "?***" : "");
+}
+
+const setting_kind setting_path = {parse_path, print_text};
+const setting_kind setting_game = {parse_game, print_text};
+const setting_kind setting_url = {parse_url, print_text};
+const setting_kind setting_store = {parse_store, print_store, .secret = true};
+
+/* ---- Lists of text ------------------------------------------------------------------------- */
+
+static char *put_item(settings_list *list, uint32_t index, const char *text, char *allowed) {
+    if (index == SETTINGS_LIST_MAX || strlen(text) >= SETTINGS_ITEM_SIZE) {
+        fail(allowed, "one of at most %d values, each under %d bytes", SETTINGS_LIST_MAX,
+             SETTINGS_ITEM_SIZE);
+        return NULL;
+    }
+    list->count += index == list->count;
+    return memcpy(list->items[index], text, strlen(text) + 1);
+}
+
+static void print_list(const setting *entry, const void *field, FILE *out) {
+    const settings_list *list = field;
+    for (uint32_t i = 0; i == 0 || i < list->count; i++) {
+        print_text(entry, list->count ? list->items[i] : "", out);
+    }
+}
+
+static bool parse_option(const setting *entry, const char *text, void *field, char *allowed) {
+    settings_list *list = field;
+    size_t length = strcspn(text, "= \t");
+    const char *equals = text + length + strspn(text + length, " \t");
+    (void)entry;
+    if (length == 0 || *equals != '=') {
+        return fail(allowed, "KEY=VALUE");
+    }
+    char pair[SETTINGS_ITEM_SIZE + 1];
+    snprintf(pair, sizeof pair, "%.*s=%s", (int)length, text,
+             equals + 1 + strspn(equals + 1, " \t"));
+    lower(pair, strcspn(pair, "="));
+    uint32_t index = 0;
+    while (index < list->count && strncmp(list->items[index], pair, length + 1) != 0) {
+        index++;
+    }
+    return put_item(list, index, pair, allowed);
+}
+
+static bool parse_name(const setting *entry, const char *text, void *field, char *allowed) {
+    char *name = put_item(field, ((settings_list *)field)->count, text, allowed);
+    (void)entry;
+    if (!name) {
+        return false;
+    }
+    lower(name, strlen(name));
+    return !strpbrk(name, ":/*") || fail(allowed, "a host name, with no scheme or port");
+}
+
+static bool parse_origin(const setting *entry, const char *text, void *field, char *allowed) {
+    char *origin = put_item(field, ((settings_list *)field)->count, text, allowed);
+    (void)entry;
+    if (!origin || strcmp(origin, "*") == 0) {
+        return origin;
+    }
+    const char *path = tidy_url(origin);
+    return (path && !*path) || fail(allowed, "* or an origin such as https://example.com");
+}
+
+/* Options are not a list to the loader: they merge by key, and may hold commas. */
+const setting_kind setting_option = {parse_option, print_list};
+const setting_kind setting_names = {parse_name, print_list, .list = true};
+const setting_kind setting_origins = {parse_origin, print_list, .list = true};
+
+/* ---- Addresses ----------------------------------------------------------------------------- */
+
+static bool add_address(settings_addresses *list, const char *host, size_t length, const char *port,
+                        char *allowed) {
+    if (list->count == SETTINGS_ADDRESSES_MAX) {
+        return fail(allowed, "one of at most %d addresses", SETTINGS_ADDRESSES_MAX);
+    }
+    size_t bracket = length > 2 && host[0] == '[' && host[length - 1] == ']';
+    char name[NI_MAXHOST];
+    snprintf(name, sizeof name, "%.*s", (int)(length - 2 * bracket), host + bracket);
+    struct addrinfo *found, hints = {.ai_socktype = SOCK_DGRAM};
+    int status = getaddrinfo(name, port, &hints, &found);
+    if (status != 0) {
+        return fail(allowed, "an IP address or a name that resolves (%s)", gai_strerror(status));
+    }
+    /* Of a name's addresses IPv4 is taken, since every player can reach that. */
+    const struct addrinfo *chosen = found;
+    while (chosen->ai_family != AF_INET && chosen->ai_next) {
+        chosen = chosen->ai_next;
+    }
+    list->items[list->count] = (struct sockaddr_storage){0};
+    memcpy(&list->items[list->count++], chosen->ai_addr, chosen->ai_addrlen);
+    freeaddrinfo(found);
+    return true;
+}
+
+static bool parse_host(const setting *entry, const char *text, void *field, char *allowed) {
+    const char *colon = strchr(text, ':');
+    (void)entry;
+    if (strstr(text, "]:") || (colon && colon == strrchr(text, ':'))) {
+        return fail(allowed, "an address with no port");
+    }
+    return add_address(field, text, strlen(text), "0", allowed);
+}
+
+static bool add_endpoint(const char *text, uint64_t least_port, void *field, char *allowed) {
+    const char *colon = strrchr(text, ':');
+    uint64_t port;
+    if (!colon || colon == text || (text[0] != '[' && strchr(text, ':') != colon) ||
+        !read_number(colon + 1, 65535, &port) || port < least_port) {
+        return fail(allowed, "an address and a port, as in 192.0.2.1:7777 or [2001:db8::1]:7777");
+    }
+    return add_address(field, text, (size_t)(colon - text), colon + 1, allowed);
+}
+
+static bool parse_endpoint(const setting *entry, const char *text, void *field, char *allowed) {
+    (void)entry;
+    return add_endpoint(text, 1, field, allowed);
+}
+
+static bool parse_listener(const setting *entry, const char *text, void *field, char *allowed) {
+    (void)entry;
+    ((settings_addresses *)field)->count = 0;
+    return strcasecmp(text, "off") == 0 || add_endpoint(text, 0, field, allowed);
+}
+
+void settings_address_text(const struct sockaddr_storage *address, bool with_port,
+                           char text[SETTINGS_ITEM_SIZE]) {
+    char host[INET6_ADDRSTRLEN + 32] = "", port[8] = "";
+    getnameinfo((const struct sockaddr *)address, sizeof *address, host, sizeof host, port,
+                sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    snprintf(text, SETTINGS_ITEM_SIZE,
+             !with_port                      ? "%s"
+             : address->ss_family == AF_INET ? "%s:%s"
+                                             : "[%s]:%s",
+             host, port);
+}
+
+static void print_addresses(const setting *entry, const void *field, FILE *out) {
+    const settings_addresses *list = field;
+    if (list->count == 0) {
+        print_text(entry, entry->kind == &setting_listener ? "off" : "", out);
+    }
+    for (uint32_t i = 0; i < list->count; i++) {
+        char text[SETTINGS_ITEM_SIZE];
+        settings_address_text(&list->items[i], entry->kind != &setting_hosts, text);
+        print_text(entry, text, out);
+    }
+}
+
+const setting_kind setting_hosts = {parse_host, print_addresses, .list = true};
+const setting_kind setting_endpoints = {parse_endpoint, print_addresses, .list = true};
+const setting_kind setting_listener = {parse_listener, print_addresses};
+
+/* ---- CPUs ---------------------------------------------------------------------------------- */
+
+static void write_cpus(const cpu_set_t *cpus, FILE *out) {
+    const char *separator = "";
+    for (int first = 0; first < CPU_SETSIZE; first++) {
+        int last = first;
+        while (CPU_ISSET(last, cpus) && CPU_ISSET(last + 1, cpus)) {
+            last++;
+        }
+        if (CPU_ISSET(first, cpus)) {
+            fprintf(out, last > first ? "%s%d-%d" : "%s%d", separator, first, last);
+            separator = ",";
+        }
+        first = last;
+    }
+}
+
+static bool read_cpus(const char *text, cpu_set_t *cpus) {
+    CPU_ZERO(cpus);
+    while (isdigit((unsigned char)*text)) {
+        char *end;
+        unsigned long first = strtoul(text, &end, 10), last = first;
+        if (end[0] == '-' && isdigit((unsigned char)end[1])) {
+            last = strtoul(end + 1, &end, 10);
+        }
+        if (last < first || last >= CPU_SETSIZE) {
+            return false;
+        }
+        for (; first <= last; first++) {
+            CPU_SET(first, cpus);
+        }
+        text = end + strspn(end, ", \t");
+    }
+    return !*text && CPU_COUNT(cpus) > 0;
+}
+
+static bool parse_cpus(const setting *entry, const char *text, void *field, char *allowed) {
+    (void)entry;
+    return read_cpus(text, field) || fail(allowed, "a list of CPUs, as in 2-5,8");
+}
+
+static void print_cpus(const setting *entry, const void *field, FILE *out) {
+    fprintf(out, "%s = ", entry->name);
+    write_cpus(field, out);
+    fputc('\n', out);
+}
+
+const setting_kind setting_cpus = {parse_cpus, print_cpus};

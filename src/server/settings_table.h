@@ -1,0 +1,33 @@
+/* The table of settings, and how each kind of value is read and written. */
+#pragma once
+
+#include "server/settings.h"
+
+typedef struct setting setting;
+
+typedef struct setting_kind {
+    /* On failure `allowed` completes the sentence "it must be ...". */
+    bool (*parse)(const setting *entry, const char *text, void *field, char allowed[TR_ERROR_SIZE]);
+    void (*print)(const setting *entry, const void *field, FILE *out);
+    bool list;   /* values add up, split at commas; the field starts with their count */
+    bool secret; /* a bad value is not quoted */
+} setting_kind;
+
+struct setting {
+    const char *name;
+    const char *argument; /* NULL for a switch */
+    const setting_kind *kind;
+    size_t offset;
+    const char *initial; /* NULL: zero, or worked out from the others */
+    const char *help;
+    uint64_t min, max;
+};
+
+enum { SETTINGS_MAX = 48 };
+
+/* Ends with an entry that has no name. */
+extern const setting settings_table[];
+
+extern const setting_kind setting_number, setting_switch, setting_path, setting_game,
+    setting_option, setting_cpus, setting_hosts, setting_endpoints, setting_listener,
+    setting_origins, setting_names, setting_url, setting_store;
