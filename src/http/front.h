@@ -1,0 +1,52 @@
+/* The server's two HTTP faces: the public routes, and the admin routes. */
+#pragma once
+
+#include "http/page.h"
+#include "link/token.h"
+#include "runtime/runtime.h"
+#include "store/recorder.h"
+#include "store/store.h"
+
+enum { FRONT_NAMES_MAX = 64, FRONT_PROXIES_MAX = 8 };
+
+typedef struct front front;
+
+/* Copied, but what it points to is borrowed until front_stop. */
+typedef struct front_config {
+    runtime *runtime;
+    store *store;
+    recorder *recorder; /* NULL: recordings are off */
+    const schema *schema;
+    const void *settings; /* the game's, for rooms that are given none */
+    logger log;
+    page page;
+
+    int sockets[HTTP_LISTENERS_MAX]; /* public: bound and listening, and still the caller's */
+    uint32_t socket_count;
+    int admin_socket; /* the same; -1: off */
+
+    uint8_t key[KEY_SIZE], admin_token[KEY_SIZE];
+    address addresses[LOBBY_ADDRESSES_MAX]; /* that tokens name */
+    uint32_t address_count;
+
+    /* The rest comes from settings_front. */
+    uint64_t protocol_id;
+    bool guests, no_timeouts;
+    uint32_t token_rate;                            /* a minute, from one address */
+    const char *public_url;                         /* may be empty */
+    const char *origins[FRONT_NAMES_MAX + 1];       /* ends with NULL */
+    const char *admin_hosts[FRONT_NAMES_MAX + 1];   /* ends with NULL */
+    address proxies[FRONT_PROXIES_MAX];             /* with port 0 */
+    uint32_t proxy_count;
+} front_config;
+
+/* Call after runtime_start. The threads inherit the caller's signal mask and CPUs. */
+front *front_start(const front_config *config, char error[TR_ERROR_SIZE]);
+/* Call before runtime_stop. The sockets go on queueing connections. Takes NULL. */
+void front_stop(front *front);
+
+/* For a handler: mints a token for the host that should have this player, from the `id`, `user`
+ * and `lifetime_s` of `order`. `host` gets that host's address, and its play_url unless it is this
+ * one. May wait for the database. */
+void front_mint(const front_config *config, const http_request *request, token_order order,
+                uint8_t token[TR_TOKEN_SIZE], store_host *host);
