@@ -4,6 +4,7 @@
 
 #include "lobby/host.h"
 #include "room/room.h"
+#include "store/message.h"
 
 typedef struct lobby lobby;
 
@@ -27,13 +28,6 @@ typedef struct lobby_host {
      * the block, which is not touched again. */
     void (*room_release)(void *context, const room_block *block, room *stopped);
 
-    /* The store, for a game with saved fields. A profile is an entity of types[0], borrowed for
-     * the call. Answer each claim once, later, with lobby_claimed. A claim must see every save
-     * made before it, and a save must be retried until it lands or is fenced. */
-    void (*claim)(void *context, uint64_t id);
-    void (*save)(void *context, uint64_t id, uint64_t epoch, const void *profile);
-    /* May come again after a recovery, with the same identity->id. May be NULL. */
-    void (*result)(void *context, const match_identity *identity, const void *result);
 } lobby_host;
 
 typedef struct lobby_config {
@@ -47,11 +41,13 @@ typedef struct lobby_config {
     uint32_t shards;
     uint32_t max_players; /* spectators and held seats included; default 1,024 a shard */
     bool no_timeouts, no_aes;
+    bool gate_shut; /* at first: see lobby_set_gate */
     /* Spent tokens: LOBBY_SPENT_SIZE bytes, aligned to 8, zero at first and then kept from one
      * run to the next. They are sound at every instant, and hold no secret. */
     void *spent;
     entropy *random;     /* NULL outside tests; read once */
     uint64_t first_tick; /* of new rooms; 0 outside tests */
+    store_port store;    /* `publish` may be NULL */
     lobby_host host;
 } lobby_config;
 
@@ -65,7 +61,7 @@ lobby *lobby_create(const lobby_config *config, lobby_time time, char error[TR_E
 void lobby_destroy(lobby *lobby);
 
 /* Sets the time for the calls that follow, and does what is due. Call on waking, before the
- * others, and no later than lobby_due_ns. */
+ * others; when the store has answers; and no later than lobby_due_ns. */
 void lobby_update(lobby *lobby, lobby_time time);
 uint64_t lobby_due_ns(const lobby *lobby);
 
@@ -74,13 +70,6 @@ void lobby_deliver(lobby *lobby, message letter);
 /* A stream's first message. Read no more from it. Within 5 s either the lobby's host is asked to
  * close it, or a shard's is told stream_adopt; that may happen even if it has since gone. */
 void lobby_stream(lobby *lobby, uint64_t stream, bytes first);
-
-/* `profile` is NULL for a new player. `failure` is NULL, or why it could not be loaded. Each
- * claim on a player, from any host, adds 1 to their epoch. */
-void lobby_claimed(lobby *lobby, uint64_t id, uint64_t epoch, const void *profile,
-                   const char *failure);
-/* A save under `epoch` was refused, because the player has gone to another host. */
-void lobby_fenced(lobby *lobby, uint64_t id, uint64_t epoch);
 
 /* ---- Restarts ------------------------------------------------------------------------------ */
 
@@ -99,6 +88,9 @@ typedef enum lobby_mode {
 } lobby_mode;
 
 void lobby_set_mode(lobby *lobby, lobby_mode mode);
+/* While the gate is shut, those who are admitted wait at it, and no room can be ordered. Shutting
+ * it fails unless there is no room and nobody is joining. */
+bool lobby_set_gate(lobby *lobby, bool open);
 
 /* ---- Operators and backends ---------------------------------------------------------------- */
 
@@ -108,6 +100,7 @@ typedef struct lobby_stats {
     uint32_t rooms;
     uint32_t players; /* in rooms: spectators and held seats too, and no bots */
     uint32_t joining; /* admitted, and not in a room yet */
+    uint32_t waiting; /* at the shut gate; an order refused within the last second counts too */
     uint32_t max_players;
     uint64_t joins, takeovers, resumes, handshakes_evicted;
     uint64_t refusals[LOBBY_REASONS], disconnects[LOBBY_REASONS]; /* by tr_reason */

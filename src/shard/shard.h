@@ -28,6 +28,7 @@ typedef struct shard_config {
     uint32_t max_players;     /* as given to the lobby */
     uint32_t save_interval_s; /* default 30 */
     entropy *random;          /* NULL outside tests; read once */
+    store_port store;         /* only `send` is used */
     shard_host host;
 } shard_config;
 
