@@ -5,6 +5,8 @@
 #include "link/address.h"
 #include "link/entropy.h"
 
+#define NETCODE_VERSION "NETCODE 1.02" /* sent with its terminator */
+
 enum {
     KEY_SIZE = 32,
     TOKEN_SERVERS_MAX = 32,

@@ -1,0 +1,62 @@
+#include "base/table.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+bool table_init(table *made, size_t capacity, uint64_t salt) {
+    size_t slots = 2;
+    while (slots < 2 * capacity) {
+        slots *= 2;
+    }
+    *made = (table){calloc(slots, sizeof(table_slot)), slots - 1, 0, capacity, salt};
+    return made->slots != NULL;
+}
+
+void table_free(table *from) {
+    free(from->slots);
+    *from = (table){0};
+}
+
+static size_t home_of(const table *from, uint64_t key) {
+    const uint64_t golden = 0x9e3779b97f4a7c15u;
+    uint64_t mixed = (key ^ from->salt) * golden;
+    mixed = (mixed ^ mixed >> 32) * golden;
+    return (size_t)(mixed >> 32) & from->mask;
+}
+
+/* The key's slot, or the empty one where it would go. At least half of the slots are empty. */
+static size_t find(const table *from, uint64_t key) {
+    size_t index = home_of(from, key);
+    while (from->slots[index].value && from->slots[index].key != key) {
+        index = (index + 1) & from->mask;
+    }
+    return index;
+}
+
+void *table_get(const table *from, uint64_t key) {
+    return from->slots[find(from, key)].value;
+}
+
+void table_put(table *into, uint64_t key, void *value) {
+    table_slot *slot = &into->slots[find(into, key)];
+    into->count += slot->value == NULL;
+    assert(value && into->count <= into->capacity);
+    *slot = (table_slot){key, value};
+}
+
+void table_remove(table *from, uint64_t key, const void *value) {
+    size_t hole = find(from, key);
+    if (!value || from->slots[hole].value != value) {
+        return;
+    }
+    /* Later entries move back over the hole, so that churn leaves no tombstones to wade through. */
+    size_t mask = from->mask;
+    for (size_t next = (hole + 1) & mask; from->slots[next].value; next = (next + 1) & mask) {
+        if (((next - home_of(from, from->slots[next].key)) & mask) >= ((next - hole) & mask)) {
+            from->slots[hole] = from->slots[next];
+            hole = next;
+        }
+    }
+    from->slots[hole].value = NULL;
+    from->count--;
+}
