@@ -182,7 +182,7 @@ TR_API void tr_step_despawn(tr_step *step);
 TR_API void tr_step_push(tr_step *step, tr_vec3 displacement);
 /* Casts a ray through the world as this player saw it, ignoring what they own. The server then
  * calls tr_game.shot. A view older than rewind_ms hits nothing, and the player is told.
- * At most 16 rays a player in one tick. */
+ * Only the entity that a player controls can shoot, and at most 16 rays in one tick. */
 TR_API tr_hit tr_step_shoot(tr_step *step, const tr_ray *ray, uint32_t weapon);
 
 /* ---- Reading a world: in rules, bots and clients alike ------------------------------------- */

@@ -15,6 +15,9 @@ bool field_is_float(const tr_field *field);
 double field_get(const tr_field *field, const void *state, uint32_t scalar);
 void field_set(const tr_field *field, void *state, uint32_t scalar, double value);
 
+/* Bytes in one element of a kind, or 0 if there is no such kind. */
+uint32_t kind_size(uint64_t kind);
+
 const tr_field *field_find(const record *record, const char *name);
 
 /* Sets one of a room's settings from text, as in `--option map=open`. Start from a copy of

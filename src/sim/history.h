@@ -10,17 +10,26 @@ typedef struct history {
     uint32_t frame_words;
     uint32_t first_word[TYPES_MAX];
     uint32_t *words;
+    /* For the slow types: the frame in which each entity, and any of the type, last changed. */
+    uint64_t *changed[TYPES_MAX];
+    uint64_t any_changed[TYPES_MAX];
+    uint8_t *shadows[TYPES_MAX];              /* their tables as last recorded */
+    uint8_t pages[TYPES_MAX][HISTORY_FRAMES]; /* where each frame's samples of them are */
 } history;
 
 history *history_create(const schema *schema);
 void history_destroy(history *history);
+/* Forgets every entity, and carries on from that frame. */
+void history_clear(history *history, uint64_t newest);
 void history_record(history *history, const tr_world *world);
 
 /* `frame` must be one of the last HISTORY_FRAMES. */
 static inline uint32_t *history_sample(const history *history, uint64_t frame, uint32_t type,
                                        uint32_t index) {
-    return history->words + frame % HISTORY_FRAMES * history->frame_words +
-           history->first_word[type] + (size_t)index * history->schema->types[type].stride;
+    const entity_type *of = &history->schema->types[type];
+    size_t page = of->slow ? history->pages[type][frame % HISTORY_FRAMES] : frame % HISTORY_FRAMES;
+    return history->words + (size_t)history->first_word[type] * HISTORY_FRAMES +
+           (page * of->def.capacity + index) * of->stride;
 }
 
 /* How many frames a shot can reach back over, and so how many a keyframe holds. */

@@ -10,3 +10,6 @@ tr_quat hitbox_rotation(const entity_type *type, const void *state);
  * both judge a shot with this. Sets `seen`; `life` gets the struck sample, or NULL. */
 tr_hit hitbox_cast_seen(const schema *schema, const tr_level *level, const tr_ray *ray,
                         tr_player shooter, const shot_view *view, const uint32_t **life);
+
+/* The same against the world as it stands. */
+tr_hit hitbox_cast_present(const tr_world *world, const tr_ray *ray, tr_player shooter);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "sim/history.h"
-#include "sim/world.h"
+#include "sim/tick.h"
 
 enum { KEYFRAME_VERSION = 1 };
 
@@ -24,9 +24,12 @@ typedef struct match {
     tr_level *level;
     tr_world *world; /* set its observer to hear what happens */
     history *history;
-    struct view_scratch *views;
+    sighting *sightings; /* of the view being judged */
 } match;
 
+/* Builds the level, and leaves the world empty. */
+match *match_allocate(const schema *schema, uint64_t rules, const match_identity *identity,
+                      char error[TR_ERROR_SIZE]);
 /* Builds the level and runs the game's `start`. */
 match *match_create(const schema *schema, uint64_t rules, const match_identity *identity,
                     uint64_t first_tick, char error[TR_ERROR_SIZE]);
@@ -73,6 +76,27 @@ typedef struct entry {
 
 /* Splits off the next entry without applying it. False at the end, or if it is cut short. */
 bool entry_read(reader *log, entry *next);
+
+/* An entry is its kind, its body's size in three bytes, and the body. */
+enum { ENTRY_HEADER_SIZE = 4 };
+
+/* Bodies. A step's is written with inputs_write. */
+void entry_write_join(writer *out, const arrival *joining);
+void entry_write_leave(writer *out, tr_player player, tr_reason reason, const char *explanation);
+void entry_write_message(writer *out, const schema *schema, tr_player player, uint32_t message,
+                         const uint32_t *lanes);
+void entry_write_view(writer *out, tr_player player, const shot_view *view);
+/* After it, one for each entity that the shooter had: the frames on either side of the view,
+ * counted from the frame that the view falls in. `ahead` is 0 if there was none after. */
+void entry_write_sighting(writer *out, uint32_t type, uint32_t index, uint32_t behind,
+                          uint32_t ahead);
+enum { SIGHTING_SIZE = 4 };
+
+/* Applies a join, leave or message. `refusal` gets the game's, or NULL. False if corrupt. */
+bool match_command(match *match, entry command, const char **refusal);
+/* Runs a tick. `views` gives the body of a shooter's view entry, or nothing if it was lost. */
+bool match_step(match *match, bytes inputs, bytes (*views)(void *context, tr_player player),
+                void *context);
 
 typedef enum apply_result {
     APPLIED_COMMAND, /* a join, leave or message, between two ticks */

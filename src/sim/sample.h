@@ -8,9 +8,14 @@ enum { SAMPLE_HANDLE, SAMPLE_TAG, SAMPLE_LANES };
 
 /* A tag holds the teleport count, whether inputs drive the entity, and its owner + 1. */
 enum { TAG_WARP_MASK = 0xff, TAG_DRIVEN = 0x100, TAG_OWNER_SHIFT = 9, TAG_BITS = 20 };
+enum { TAG_MASK = (1 << TAG_BITS) - 1 };
 
 static inline tr_player tag_owner(uint32_t tag) {
     return (tr_player)(tag >> TAG_OWNER_SHIFT) - 1;
+}
+
+static inline uint32_t owner_tag(tr_player owner) {
+    return (uint32_t)(owner + 1) << TAG_OWNER_SHIFT;
 }
 
 /* Whether two samples are of one life, so that the way between them means something. */
@@ -19,14 +24,24 @@ static inline bool same_life(const uint32_t *a, const uint32_t *b) {
            ((a[SAMPLE_TAG] ^ b[SAMPLE_TAG]) & TAG_WARP_MASK) == 0;
 }
 
+/* Keeps the bits that a lane has, with their sign. */
+static inline uint32_t lane_wrap(const lane *of, uint32_t value) {
+    return (uint32_t)((int32_t)(value << of->spare_bits) >> of->spare_bits);
+}
+
 void lanes_pack(const record *record, const void *state, uint32_t *lanes);
 /* Any lanes make a sound struct. Fields beyond the first `count` lanes are zero. */
 void lanes_unpack(const record *record, const uint32_t *lanes, uint32_t count, void *state);
 /* Brings lanes from outside within their fields' ranges. */
 void lanes_clamp(const record *record, uint32_t *lanes);
 
+/* Turns an input into its repeat, without presses; or, if `neutral`, into no input at all. */
+void lanes_fade(const record *record, uint32_t *lanes, bool neutral);
+
 /* Rounds predicted fields to what their owner receives, and zeroes the padding. */
 void state_settle(const record *record, void *state);
+/* Makes a struct of outside bytes safe to read: booleans are 0 or 1, and text is terminated. */
+void state_repair(const record *record, void *state);
 /* Moves the blended fields of `state` that far, 0 to 1, towards `to`. */
 void state_blend(const record *record, void *state, const void *to, float weight);
 

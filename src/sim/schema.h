@@ -24,6 +24,7 @@ enum {
     LANES_MAX = 256,       /* values that clients receive of one entity */
     INPUT_LANES_MAX = 32,
     BOT_MEMORY_MAX = 65536,
+    STATE_MAX = 64 << 20, /* bytes in one room */
     ROLLBACK_STATE_MAX = 4096,
     HISTORY_FRAMES = 64, /* snapshots remembered: one bit each in a word */
     VIEW_BEHIND = 11,    /* snapshots up to a view's time that a shot may draw on */
@@ -41,7 +42,8 @@ typedef enum lane_form {
     LANE_U8,
     LANE_I16,
     LANE_U16,
-    LANE_WORD,
+    LANE_I32,
+    LANE_U32,
     LANE_EXACT,   /* a float's bits */
     LANE_STEPPED, /* a float as a multiple of `step` */
     LANE_ANGLE,   /* the same, wrapping at a turn */
@@ -50,11 +52,12 @@ typedef enum lane_form {
 /* One 32-bit value of a struct as it travels. */
 typedef struct lane {
     double step, per_step;
-    int32_t low, high; /* what an input or message is clamped to, if `bounded` */
+    double low, high; /* in steps: what an input or message is clamped to, if `bounded` */
     uint16_t offset;
     uint8_t form;
     uint8_t spare_bits; /* differences wrap within the other bits */
     uint8_t run;        /* on a field's first lane: how many lanes, up to 8, share a changed bit */
+    uint8_t order;      /* of the code for its differences: higher suits larger ones */
     bool smooth;        /* worth extrapolating */
     bool bounded, predicted, once, sticky;
 } lane;
@@ -69,7 +72,7 @@ typedef struct record {
     uint32_t lanes_seen[SIGHT_LEVELS];
     uint16_t *padding; /* offsets of the bytes between fields */
     uint32_t padding_count;
-    bool predicted, saved, has_text; /* true of any field */
+    bool predicted, saved, blended, has_text; /* true of any field */
 } record;
 
 typedef struct entity_type {

@@ -78,6 +78,13 @@ typedef struct world_observer {
     void (*log)(void *context, const char *line);
 } world_observer;
 
+typedef struct judged_shot {
+    tr_shot shot;
+    uint32_t life; /* the target's tag as the shooter saw it */
+} judged_shot;
+
+enum { KICK_REASON_SIZE = 160 };
+
 struct tr_world {
     const schema *schema;
     const tr_level *level;
@@ -90,17 +97,23 @@ struct tr_world {
     uint32_t *inputs; /* each seat's lanes in the last tick */
     table tables[TYPES_MAX];
 
-    struct tick_scratch *scratch;
+    /* Not state: the running tick's shots, and what to tell each kicked player. */
+    struct judged_shot *shots;
+    char (*kick_reasons)[KICK_REASON_SIZE];
 };
 
 /* An empty world. `spare` adds slots to each predicted type, for a client's own spawns. */
 tr_world *world_create(const schema *schema, const tr_level *level, const void *settings,
                        uint32_t spare);
+size_t world_size(const schema *schema, uint32_t spare);
 void world_destroy(tr_world *world);
 void world_copy(tr_world *to, const tr_world *from);
 uint64_t world_hash(const tr_world *world);
 /* Call after writing to the block, or to positions, from outside a callback. */
 void world_touch(tr_world *world);
+
+/* Makes a block of outside bytes safe to run. A sound one is not changed. */
+void world_repair(tr_world *world);
 
 /* Describes the first difference between two worlds, as "runner[3].health: 60 against 100".
  * False if there is none. */
@@ -124,6 +137,10 @@ bool world_position(const tr_world *world, tr_entity entity, tr_vec3 *position);
 /* Starts a life in a given free slot. */
 tr_entity world_occupy(tr_world *world, uint32_t type, uint32_t index, tr_player owner);
 void world_vacate(tr_world *world, tr_entity entity);
+
+static inline tr_player slot_owner(const slot *held) {
+    return tag_owner(held->tag & TAG_MASK);
+}
 
 static inline tr_vec3 *state_position(const entity_type *type, const void *state) {
     return (tr_vec3 *)((const uint8_t *)state + type->position->offset);

@@ -1,0 +1,236 @@
+/* The calls by which a game's rules read and change a world. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "sim/step.h"
+
+enum { CLOSING_SECONDS = 3 };
+
+uint64_t tr_tick(const tr_world *world) {
+    return world->header->tick;
+}
+
+float tr_dt(const tr_world *world) {
+    return world->schema->dt;
+}
+
+const void *tr_settings(const tr_world *world) {
+    return world->settings;
+}
+
+const tr_level *tr_world_level(const tr_world *world) {
+    return world->level;
+}
+
+const void *tr_room(const tr_world *world) {
+    return world_state(world, world->schema->room_type, 0);
+}
+
+void *tr_edit_room(tr_world *world) {
+    return world_state(world, world->schema->room_type, 0);
+}
+
+const void *tr_get(const tr_world *world, tr_entity entity, uint32_t type) {
+    bool found = entity_type_index(entity) == type && type < world->schema->room_type &&
+                 world_slot(world, entity);
+    return found ? world_state(world, type, entity_index(entity)) : NULL;
+}
+
+void *tr_edit(tr_world *world, tr_entity entity, uint32_t type) {
+    return (void *)tr_get(world, entity, type);
+}
+
+tr_entity tr_next(const tr_world *world, uint32_t type, tr_entity after) {
+    if (type >= world->schema->room_type) {
+        return 0;
+    }
+    const table *entities = &world->tables[type];
+    for (uint32_t i = after ? entity_index(after) + 1 : 0; i < entities->count; i++) {
+        if (entities->slots[i].tag & SLOT_LIVE) {
+            return entities->slots[i].handle;
+        }
+    }
+    return 0;
+}
+
+uint32_t tr_type_of(tr_entity entity) {
+    return entity_type_index(entity);
+}
+
+tr_player tr_owner(const tr_world *world, tr_entity entity) {
+    const slot *held = world_slot(world, entity);
+    return held ? slot_owner(held) : TR_NOBODY;
+}
+
+const tr_player_info *tr_player_get(const tr_world *world, tr_player player) {
+    const member *found = world_member(world, player);
+    return found ? &found->info : NULL;
+}
+
+tr_player tr_player_next(const tr_world *world, tr_player after) {
+    while (++after < (tr_player)world->schema->members) {
+        if (world_member(world, after)) {
+            return after;
+        }
+    }
+    return TR_NOBODY;
+}
+
+tr_entity tr_spawn(tr_world *world, uint32_t type, tr_player owner) {
+    if (type >= world->schema->room_type) {
+        return 0;
+    }
+    const table *entities = &world->tables[type];
+    uint32_t index = world->header->next_index[type] % entities->count;
+    for (uint32_t tries = entities->count; tries > 0; tries--) {
+        uint32_t after = index + 1 < entities->count ? index + 1 : 0;
+        if (!(entities->slots[index].tag & SLOT_LIVE)) {
+            world->header->next_index[type] = (uint16_t)after;
+            return world_occupy(world, type, index, world_member(world, owner) ? owner : TR_NOBODY);
+        }
+        index = after;
+    }
+    return 0;
+}
+
+static bool is_someones_own(const tr_world *world, tr_entity entity) {
+    const member *owner = world_member(world, tr_owner(world, entity));
+    return owner && owner->info.entity == entity;
+}
+
+void tr_despawn(tr_world *world, tr_entity entity) {
+    if (entity_type_index(entity) >= world->schema->room_type || is_someones_own(world, entity)) {
+        return;
+    }
+    member *owner = world_member(world, tr_owner(world, entity));
+    if (owner && owner->info.controls == entity) {
+        owner->info.controls = 0;
+    }
+    world_vacate(world, entity);
+}
+
+static tr_vec3 *position_of(tr_world *world, tr_entity entity) {
+    const entity_type *type = &world->schema->types[entity_type_index(entity)];
+    const void *state = tr_get(world, entity, entity_type_index(entity));
+    return state && type->position ? state_position(type, state) : NULL;
+}
+
+void tr_teleport(tr_world *world, tr_entity entity, tr_vec3 position) {
+    slot *held = world_slot(world, entity);
+    tr_vec3 *now = position_of(world, entity);
+    if (held) {
+        held->tag = (held->tag & ~TAG_WARP_MASK) | ((held->tag + 1) & TAG_WARP_MASK);
+    }
+    if (now) {
+        *now = position;
+    }
+}
+
+bool tr_claim_position(tr_world *world, tr_entity entity, tr_vec3 claimed, float seconds) {
+    tr_vec3 *now = position_of(world, entity);
+    if (!now) {
+        return false;
+    }
+    bool clamped =
+        speed_clamp(&world->schema->types[entity_type_index(entity)], *now, &claimed, seconds);
+    *now = claimed;
+    if (clamped && world->observer.clamped) {
+        world->observer.clamped(world->observer.context, entity);
+    }
+    return !clamped;
+}
+
+void tr_emit(tr_world *world, uint32_t event, tr_entity source, const void *data) {
+    if (event < world->schema->game.event_count && world->observer.event) {
+        world->observer.event(world->observer.context, &(emission){event, source, TR_NOBODY, data});
+    }
+}
+
+tr_rng *tr_world_rng(tr_world *world) {
+    return &world->header->rng;
+}
+
+static void release(tr_world *world, member *driver) {
+    slot *held = driver ? world_slot(world, driver->info.controls) : NULL;
+    if (held) {
+        bool own = driver->info.controls == driver->info.entity;
+        held->tag &= own ? ~TAG_DRIVEN : ~TAG_MASK | TAG_WARP_MASK;
+    }
+    if (driver) {
+        driver->info.controls = 0;
+    }
+}
+
+void tr_control(tr_world *world, tr_player player, tr_entity entity) {
+    member *driver = world_member(world, player);
+    if (!driver || driver->info.spectator ||
+        (entity != driver->info.entity && is_someones_own(world, entity))) {
+        return;
+    }
+    release(world, driver);
+    slot *held = tr_get(world, entity, entity_type_index(entity)) ? world_slot(world, entity) : NULL;
+    if (held) {
+        if (held->tag & TAG_DRIVEN) {
+            release(world, world_member(world, slot_owner(held)));
+        }
+        held->tag = (held->tag & (~TAG_MASK | TAG_WARP_MASK)) | TAG_DRIVEN | owner_tag(player);
+        driver->info.controls = entity;
+    }
+}
+
+void tr_set_viewpoint(tr_world *world, tr_player player, tr_entity entity) {
+    member *viewer = world_member(world, player);
+    if (viewer) {
+        viewer->viewpoint = entity;
+    }
+}
+
+void tr_set_team(tr_world *world, tr_player player, uint8_t team) {
+    member *found = world_member(world, player);
+    if (found) {
+        found->info.team = team;
+    }
+}
+
+void tr_save(tr_world *world, tr_player player) {
+    if (world_member(world, player) && world->observer.save) {
+        world->observer.save(world->observer.context, player);
+    }
+}
+
+void tr_kick(tr_world *world, tr_player player, const char *reason) {
+    member *found = world_member(world, player);
+    if (found) {
+        found->kicked = true;
+        text_copy(world->kick_reasons[player], KICK_REASON_SIZE, text_bytes(reason ? reason : ""));
+    }
+}
+
+void tr_fill_seats(tr_world *world, uint32_t seats) {
+    world->header->seats_to_fill = seats;
+}
+
+void tr_end_match(tr_world *world, const void *result) {
+    const schema *s = world->schema;
+    if (world->header->closes_at) {
+        return;
+    }
+    world->header->closes_at = world->header->tick + CLOSING_SECONDS * s->game.tick_hz;
+    if (world->observer.ended) {
+        world->observer.ended(world->observer.context, result ? result : s->result.initial);
+    }
+}
+
+void tr_log(tr_world *world, const char *format, ...) {
+    if (!world->observer.log) {
+        return;
+    }
+    char line[TR_ERROR_SIZE] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    text_clean(line, sizeof line);
+    world->observer.log(world->observer.context, line);
+}

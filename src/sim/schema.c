@@ -1,0 +1,330 @@
+#include "sim/schema.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "sim/record.h"
+#include "sim/world.h"
+
+static uint32_t or_default(uint32_t value, uint32_t otherwise) {
+    return value ? value : otherwise;
+}
+
+static bool read_descriptor(schema *s, const tr_game *source, char *error) {
+    if (!source || source->abi.version == 0) {
+        return fail(error, "the game has no descriptor: define it with TR_GAME");
+    }
+    if (source->abi.version > TR_ABI || source->abi.game > sizeof(tr_game)) {
+        return fail(error,
+                    "the game was built for a newer tickring (ABI %u; this one has %d): "
+                    "upgrade tickring, or rebuild the game with this one's headers",
+                    source->abi.version, TR_ABI);
+    }
+    tr_game *game = &s->game;
+    abi_read(game, sizeof *game, source, source->abi.game, 0);
+    if (!game->name || !game->name[0] || strlen(game->name) >= TR_NAME_SIZE ||
+        game->name[strspn(game->name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                      "0123456789_-")]) {
+        return fail(error, "name: a game needs one of 1 to 31 letters, digits, - or _");
+    }
+    game->max_players = or_default(game->max_players, 16);
+    game->max_spectators = or_default(game->max_spectators, 4);
+    game->rewind_ms = or_default(game->rewind_ms, 400);
+    game->prediction_ticks = or_default(game->prediction_ticks, 30);
+    const struct {
+        const char *name;
+        uint32_t value, low, high;
+    } limits[] = {
+        {"max_players", game->max_players, 1, PLAYERS_MAX},
+        {"max_spectators", game->max_spectators, 1, SPECTATORS_MAX},
+        {"type_count", game->types ? game->type_count : 0, 1, GAME_TYPES_MAX},
+        {"event_count", game->event_count, 0, game->events ? EVENTS_MAX : 0},
+        {"message_count", game->message_count, 0, game->messages ? MESSAGES_MAX : 0},
+        {"bot_memory", game->bot_memory, 0, BOT_MEMORY_MAX},
+        {"rewind_ms", game->rewind_ms, 1, 5000},
+        {"hold_ms", game->hold_ms, 0, 3600000},
+        {"input_delay_ticks", game->input_delay_ticks, 0, game->rollback ? 16 : 0},
+        {"prediction_ticks", game->prediction_ticks, 1, 100},
+        {"roster_audience", game->roster_audience, 0, TR_SERVER},
+    };
+    for (size_t i = 0; i < TR_COUNT(limits); i++) {
+        if (limits[i].value < limits[i].low || limits[i].value > limits[i].high) {
+            return fail(error, "%s: %u is outside %u to %u", limits[i].name, limits[i].value,
+                        limits[i].low, limits[i].high);
+        }
+    }
+    s->members = game->max_players + game->max_spectators;
+    return true;
+}
+
+/* A game's own rate keeps its ratio to the tick when the tick rate is overridden. */
+static bool ticks_per(const char *name, uint32_t hz, uint32_t tick_hz, uint32_t *ticks,
+                      char *error) {
+    if (hz < TICK_HZ_MIN || hz > tick_hz || tick_hz % hz) {
+        return fail(error, "%s: %u is not a divisor, of at least %d, of the tick rate %u", name, hz,
+                    TICK_HZ_MIN, tick_hz);
+    }
+    *ticks = tick_hz / hz;
+    return true;
+}
+
+static uint32_t fit_period(uint32_t ticks, uint32_t tick_hz) {
+    while (tick_hz % ticks || tick_hz / ticks < TICK_HZ_MIN) {
+        ticks--;
+    }
+    return ticks;
+}
+
+static bool set_rates(schema *s, schema_rates rates, char *error) {
+    tr_game *game = &s->game;
+    uint32_t own = or_default(game->tick_hz, 60), hz = or_default(rates.tick_hz, own);
+    if (hz < TICK_HZ_MIN || hz > TICK_HZ_MAX) {
+        return fail(error, "tick_hz: %u is outside %d to %d", hz, TICK_HZ_MIN, TICK_HZ_MAX);
+    }
+    if (!ticks_per("input_hz", or_default(game->input_hz, own), own, &s->input_ticks, error) ||
+        !ticks_per("snapshot_hz", or_default(game->snapshot_hz, own), own, &s->snapshot_ticks,
+                   error)) {
+        return false;
+    }
+    s->input_ticks = fit_period(s->input_ticks, hz);
+    s->snapshot_ticks = fit_period(s->snapshot_ticks, hz);
+    if (rates.snapshot_hz &&
+        !ticks_per("snapshot_hz", rates.snapshot_hz, hz, &s->snapshot_ticks, error)) {
+        return false;
+    }
+    game->tick_hz = hz;
+    game->input_hz = hz / s->input_ticks;
+    game->snapshot_hz = hz / s->snapshot_ticks;
+    s->dt = 1.0f / (float)hz;
+    s->rewind_ticks = game->rewind_ms * hz / 1000;
+    uint32_t frames_max = HISTORY_FRAMES - VIEW_BEHIND - 1;
+    if (s->rewind_ticks / s->snapshot_ticks > frames_max) {
+        return fail(error, "rewind_ms: %u is more than the %u that history holds at %u Hz",
+                    game->rewind_ms, frames_max * 1000 / game->snapshot_hz, game->snapshot_hz);
+    }
+    uint32_t least = 64 * game->snapshot_hz;
+    return game->bytes_per_second == 0 || game->bytes_per_second >= least ||
+           fail(error, "bytes_per_second: %u snapshots a second need at least %u",
+                game->snapshot_hz, least);
+}
+
+static float larger(float a, float b) {
+    return a > b ? a : b;
+}
+
+static void bound_hitboxes(entity_type *type) {
+    tr_vec3 reach = {0};
+    for (uint32_t i = 0; i < type->def.hitbox_count; i++) {
+        const tr_hitbox *box = &type->hitboxes[i];
+        reach.x = larger(reach.x, larger(-box->min.x, box->max.x));
+        reach.y = larger(reach.y, larger(-box->min.y, box->max.y));
+        reach.z = larger(reach.z, larger(-box->min.z, box->max.z));
+        type->bounds.min.y = -larger(-type->bounds.min.y, -box->min.y);
+        type->bounds.max.y = larger(type->bounds.max.y, box->max.y);
+    }
+    if (type->direction && type->direction->kind == TR_KIND_QUAT) {
+        reach.x = reach.z = type->bounds.max.y = tr_length(reach);
+        type->bounds.min.y = -reach.x;
+    } else if (type->direction) {
+        reach.x = reach.z = tr_length(tr_v3(reach.x, 0, reach.z));
+    }
+    type->bounds.min = tr_v3(-reach.x, type->bounds.min.y, -reach.z);
+    type->bounds.max = tr_v3(reach.x, type->bounds.max.y, reach.z);
+}
+
+static const char *type_fault(const schema *s, const entity_type *type) {
+    const tr_type *def = &type->def;
+    if (def->capacity > CAPACITY_MAX || (type == s->types && def->capacity < s->game.max_players)) {
+        return "capacity is at most 60,000, and for the first type at least max_players";
+    }
+    if (def->max_visible > VISIBLE_MAX || def->max_visible > def->capacity) {
+        return "max_visible is at most 1,024, and at most the capacity";
+    }
+    if (def->hitbox_count > (def->hitboxes ? HITBOXES_MAX : 0)) {
+        return "it may have 32 hitboxes, given with TR_HITBOXES";
+    }
+    if (!(def->range >= 0 && def->priority > 0 && def->max_speed >= 0 && def->vertical_speed >= 0)) {
+        return "its range, priority and speeds cannot be negative";
+    }
+    if (!type->position && (def->hitbox_count || def->range || def->max_speed)) {
+        return "hitboxes, a range and a max_speed need a field with .role = TR_POSITION";
+    }
+    if (def->line_of_sight && !def->hitbox_count) {
+        return "line_of_sight needs hitboxes";
+    }
+    if (type->record.predicted && !def->move && !s->game.rollback) {
+        return "it has predicted fields but no move callback";
+    }
+    for (const entity_type *other = s->types; other < type; other++) {
+        if (strcmp(other->record.name, type->record.name) == 0) {
+            return "two entity types have this name: give each a struct or typedef of its own";
+        }
+    }
+    return NULL;
+}
+
+static bool add_type(schema *s, const tr_type *def, size_t field_stride, record_use use,
+                     char *error) {
+    entity_type *type = &s->types[s->type_count++];
+    type->def = *def;
+    if (!record_compile(&type->record, &def->record, field_stride, use, error)) {
+        return false;
+    }
+    for (uint32_t i = 0; i < type->record.field_count; i++) {
+        const tr_field *field = &type->record.fields[i];
+        const tr_field **role = field->role == TR_POSITION ? &type->position : &type->direction;
+        if (field->role && *role) {
+            return fail(error, "%s.%s: %s has that role already", type->record.name, field->name,
+                        (*role)->name);
+        }
+        *role = field->role ? field : *role;
+        if (s->game.rollback && field->audience != TR_ALL && s->type_count <= s->roster_type) {
+            return fail(error, "%s.%s: with rollback every client holds all state: use TR_ALL",
+                        type->record.name, field->name);
+        }
+    }
+    uint32_t capacity = type->def.capacity = or_default(def->capacity, s->game.max_players);
+    type->def.max_visible =
+        or_default(def->max_visible, capacity < VISIBLE_MAX ? capacity : VISIBLE_MAX);
+    type->def.priority = def->priority == 0 ? 1 : def->priority;
+    const char *fault = type_fault(s, type);
+    type->hitboxes = fault ? NULL : calloc(def->hitbox_count + 1, sizeof(tr_hitbox));
+    if (!type->hitboxes) {
+        return fail(error, "%s: %s", type->record.name, fault ? fault : "out of memory");
+    }
+    for (uint32_t i = 0; i < def->hitbox_count; i++) {
+        abi_read(&type->hitboxes[i], sizeof(tr_hitbox), def->hitboxes, s->game.abi.hitbox, i);
+    }
+    bound_hitboxes(type);
+    type->stride = SAMPLE_LANES + type->record.lane_count;
+    type->slow = s->type_count > s->room_type;
+    type->first_track = s->tracks;
+    s->tracks += type->def.max_visible;
+    return true;
+}
+
+#define MEMBER_FIELD(path, label, ...)                                                             \
+    {                                                                                              \
+        .name = (label), .offset = offsetof(member, path), .size = sizeof(((member *)0)->path),    \
+        .kind = TR_KIND_OF(((member *)0)->path), __VA_ARGS__                                       \
+    }
+
+static bool add_roster(schema *s, char *error) {
+    tr_audience map = s->game.roster_step > 0 ? s->game.roster_audience : TR_SERVER;
+    const tr_field fields[] = {
+        MEMBER_FIELD(info.id, "id", .audience = TR_SERVER),
+        MEMBER_FIELD(info.name, "name"),
+        MEMBER_FIELD(info.entity, "entity"),
+        MEMBER_FIELD(info.controls, "controls"),
+        MEMBER_FIELD(info.position, "position", .audience = map, .step = s->game.roster_step),
+        MEMBER_FIELD(info.team, "team"),
+        MEMBER_FIELD(info.located, "located", .audience = map),
+        MEMBER_FIELD(info.spectator, "spectator"),
+        MEMBER_FIELD(info.bot, "bot"),
+        MEMBER_FIELD(info.away, "away"),
+        MEMBER_FIELD(held_until, "held_until", .audience = TR_SERVER),
+        MEMBER_FIELD(viewpoint, "viewpoint", .audience = TR_SERVER),
+        MEMBER_FIELD(kicked, "kicked", .audience = TR_SERVER),
+    };
+    tr_type def = {.record = {"tr_player", sizeof(member), TR_COUNT(fields), fields},
+                   .capacity = s->members};
+    return add_type(s, &def, sizeof(tr_field), USE_ENTITY, error);
+}
+
+static bool add_tables(schema *s, char *error) {
+    const tr_game *game = &s->game;
+    size_t stride = game->abi.field;
+    s->room_type = game->type_count;
+    s->roster_type = game->type_count + 1;
+    bool ok = record_compile(&s->input, &game->input, stride, USE_INPUT, error) &&
+              record_compile(&s->settings, &game->settings, stride, USE_SETTINGS, error) &&
+              record_compile(&s->result, &game->result, stride, USE_RESULT, error);
+    bool acts = game->tick;
+    for (uint32_t i = 0; ok && i < game->type_count; i++) {
+        tr_type def;
+        abi_read(&def, sizeof def, game->types, game->abi.type, i);
+        ok = (def.record.field_count || fail(error, "types[%u]: it has no record", i)) &&
+             add_type(s, &def, stride, i ? USE_ENTITY : USE_PLAYER, error);
+        acts |= def.move != NULL;
+    }
+    tr_type room = {.record = game->room, .capacity = 1, .priority = 4};
+    room.record.name = "tr_room";
+    ok = ok && add_type(s, &room, stride, USE_ROOM, error) && add_roster(s, error);
+    for (uint32_t i = 0; ok && i < game->event_count; i++) {
+        event_type *event = &s->events[i];
+        abi_read(&event->def, sizeof event->def, game->events, game->abi.event, i);
+        ok = record_compile(&event->record, &event->def.record, stride, USE_EVENT, error);
+    }
+    for (uint32_t i = 0; ok && i < game->message_count; i++) {
+        ok = record_compile(&s->messages[i], &game->messages[i], stride, USE_MESSAGE, error);
+    }
+    if (ok && game->message_count && !game->message) {
+        return fail(error, "message: the game declares messages but has no callback for them");
+    }
+    return ok && (acts || fail(error, "tick: the game has no tick or move callback"));
+}
+
+static bool check_size(const schema *s, char *error) {
+    size_t state = world_size(s, 0);
+    size_t limit = s->game.rollback ? ROLLBACK_STATE_MAX : STATE_MAX;
+    return state <= limit ||
+           fail(error, "a room's state takes %zu bytes; the limit%s is %zu: lower the capacities",
+                state, s->game.rollback ? " with rollback" : "", limit);
+}
+
+static uint64_t hash_tables(const schema *s) {
+    const tr_game *game = &s->game;
+    const uint32_t facts[] = {game->max_players,       game->max_spectators, game->rollback,
+                              game->input_delay_ticks, game->event_count,    game->message_count};
+    uint64_t hash = hash_bytes(facts, sizeof facts, hash_bytes(game->name, strlen(game->name), 0));
+    hash = record_hash(&s->settings, record_hash(&s->input, hash));
+    for (const entity_type *type = s->types; type < s->types + s->type_count; type++) {
+        const float shape[] = {(float)type->def.capacity, (float)type->def.max_visible,
+                               type->def.max_speed, type->def.move != NULL};
+        hash = hash_bytes(shape, sizeof shape, record_hash(&type->record, hash));
+        hash = hash_bytes(type->hitboxes, type->def.hitbox_count * sizeof(tr_hitbox), hash);
+    }
+    for (uint32_t i = 0; i < game->event_count; i++) {
+        hash = record_hash(&s->events[i].record, hash);
+    }
+    for (uint32_t i = 0; i < game->message_count; i++) {
+        hash = record_hash(&s->messages[i], hash);
+    }
+    return hash;
+}
+
+schema *schema_create(const tr_game *game, schema_rates rates, char error[TR_ERROR_SIZE]) {
+    schema *s = calloc(1, sizeof *s);
+    if (!s) {
+        fail(error, "out of memory");
+        return NULL;
+    }
+    if (!read_descriptor(s, game, error) || !set_rates(s, rates, error) || !add_tables(s, error) ||
+        !check_size(s, error)) {
+        schema_destroy(s);
+        return NULL;
+    }
+    s->hash = hash_tables(s);
+    return s;
+}
+
+void schema_destroy(schema *s) {
+    if (!s) {
+        return;
+    }
+    record_free(&s->input);
+    record_free(&s->settings);
+    record_free(&s->result);
+    for (size_t i = 0; i < TYPES_MAX; i++) {
+        record_free(&s->types[i].record);
+        free(s->types[i].hitboxes);
+    }
+    for (size_t i = 0; i < EVENTS_MAX; i++) {
+        record_free(&s->events[i].record);
+    }
+    for (size_t i = 0; i < MESSAGES_MAX; i++) {
+        record_free(&s->messages[i]);
+    }
+    free(s);
+}

@@ -1,0 +1,86 @@
+#include "sim/step.h"
+
+#define SPEED_SLACK_M 0.05f
+
+const tr_world *tr_step_world(tr_step *step) {
+    mover *moving = (mover *)step;
+    return moving->ops->world(moving);
+}
+
+void tr_step_emit(tr_step *step, uint32_t event, const void *data) {
+    mover *moving = (mover *)step;
+    if (event < moving->schema->game.event_count) {
+        moving->ops->emit(moving, event, data);
+    }
+}
+
+void *tr_step_spawn(tr_step *step, uint32_t type) {
+    mover *moving = (mover *)step;
+    return type < moving->schema->room_type ? moving->ops->spawn(moving, type) : NULL;
+}
+
+void tr_step_despawn(tr_step *step) {
+    ((mover *)step)->despawned = true;
+}
+
+void tr_step_push(tr_step *step, tr_vec3 displacement) {
+    mover *moving = (mover *)step;
+    moving->pushed = tr_add(moving->pushed, displacement);
+}
+
+tr_hit tr_step_shoot(tr_step *step, const tr_ray *ray, uint32_t weapon) {
+    mover *moving = (mover *)step;
+    if (!moving->driven || moving->shots == SHOTS_PER_TICK_MAX) {
+        return (tr_hit){.point = ray->origin};
+    }
+    tr_hit hit = moving->ops->shoot(moving, ray, weapon);
+    moving->shots++;
+    return hit;
+}
+
+bool speed_clamp(const entity_type *type, tr_vec3 from, tr_vec3 *to, float seconds) {
+    float x = to->x - from.x, z = to->z - from.z, squared = x * x + z * z;
+    if (!__builtin_isfinite(squared + to->y)) {
+        *to = from;
+        return true;
+    }
+    float allowed = type->def.max_speed * (seconds > 0 ? seconds : 0) + SPEED_SLACK_M;
+    if (type->def.max_speed == 0 || squared <= allowed * allowed) {
+        return false;
+    }
+    float share = allowed / tr_sqrt(squared);
+    *to = tr_v3(from.x + x * share, to->y, from.z + z * share);
+    return true;
+}
+
+bool mover_run(mover *moving, void *state, const void *input) {
+    const entity_type *type = &moving->schema->types[entity_type_index(moving->step.self)];
+    tr_vec3 nowhere = {0}, *position = type->position ? state_position(type, state) : &nowhere;
+    tr_vec3 from = *position;
+    moving->despawned = false;
+    moving->shots = 0;
+    moving->pushed = nowhere;
+    type->def.move(&moving->step, state, input);
+    bool clamped = speed_clamp(type, from, position, moving->step.dt);
+    *position = tr_add(*position, moving->pushed);
+    return clamped;
+}
+
+const tr_world *tr_bot_world(tr_bot *bot) {
+    bot_turn *turn = (bot_turn *)bot;
+    return turn->world(turn->context);
+}
+
+void tr_bot_send(tr_bot *bot, uint32_t message, const void *data) {
+    bot_turn *turn = (bot_turn *)bot;
+    turn->send(turn->context, message, data);
+}
+
+void bot_play(const schema *schema, bot_turn *turn, uint32_t *lanes) {
+    _Alignas(8) uint8_t input[PARCEL_SIZE_MAX];
+    memset(input, 0, schema->input.size);
+    if (schema->game.bot) {
+        schema->game.bot(&turn->bot, input);
+    }
+    lanes_pack(&schema->input, input, lanes);
+}

@@ -1,0 +1,299 @@
+#include "sim/tick.h"
+
+#include "base/text.h"
+#include "sim/hitbox.h"
+#include "sim/step.h"
+
+static void remove_member(tr_world *world, tr_player player) {
+    const schema *s = world->schema;
+    tr_control(world, player, 0);
+    world_vacate(world, world_member(world, player)->info.entity);
+    world_vacate(world, world->tables[s->roster_type].slots[player].handle);
+    for (uint32_t type = 0; type < s->room_type; type++) {
+        for (uint32_t i = 0; i < world->tables[type].count; i++) {
+            slot *held = &world->tables[type].slots[i];
+            if (slot_owner(held) == player) {
+                held->tag &= ~TAG_MASK | TAG_WARP_MASK;
+            }
+        }
+    }
+}
+
+static void load_profile(const record *of, void *state, bytes profile) {
+    for (const tr_field *field = of->fields; field < of->fields + of->field_count; field++) {
+        if (field->saved) {
+            memcpy((uint8_t *)state + field->offset, profile.data + field->offset, field->size);
+        }
+    }
+    state_repair(of, state);
+}
+
+static const char *take_seat(tr_world *world, const arrival *joining, tr_player_info *info) {
+    const schema *s = world->schema;
+    uint8_t data[TR_JOIN_DATA_SIZE] = {0};
+    tr_joining told = {data, joining->profile.size == s->types[0].record.size};
+    info->entity = tr_spawn(world, 0, joining->player);
+    if (!info->entity) {
+        return "The room has no space for another player's entity.";
+    }
+    if (told.returning) {
+        load_profile(&s->types[0].record, tr_edit(world, info->entity, 0), joining->profile);
+    }
+    memcpy(data, joining->data.data,
+           joining->data.size < sizeof data ? joining->data.size : sizeof data);
+    memset(world_input(world, joining->player), 0, s->input.lane_count * sizeof(uint32_t));
+    tr_control(world, joining->player, info->entity);
+    return s->game.join ? s->game.join(world, joining->player, &told) : NULL;
+}
+
+const char *world_join(tr_world *world, const arrival *joining) {
+    const schema *s = world->schema;
+    member *seat = world_member(world, joining->player);
+    if (seat) {
+        seat->info.away = false;
+        seat->held_until = 0;
+        return NULL;
+    }
+    world_touch(world);
+    world_occupy(world, s->roster_type, (uint32_t)joining->player, joining->player);
+    tr_player_info *info = &world_member(world, joining->player)->info;
+    info->id = joining->id;
+    info->team = joining->team;
+    info->bot = joining->bot;
+    info->spectator = joining->player >= (tr_player)s->game.max_players;
+    text_copy(info->name, sizeof info->name, joining->name);
+    const char *refusal = info->spectator ? NULL : take_seat(world, joining, info);
+    if (refusal) {
+        remove_member(world, joining->player);
+    }
+    world_touch(world);
+    return refusal;
+}
+
+void world_leave(tr_world *world, tr_player player, tr_reason reason, const char *explanation) {
+    const tr_game *game = &world->schema->game;
+    member *seat = world_member(world, player);
+    if (!seat) {
+        return;
+    }
+    if (reason == TR_TIMED_OUT && game->hold_ms && !seat->info.spectator && !seat->info.away) {
+        seat->info.away = true;
+        seat->held_until = world->header->tick + (uint64_t)game->hold_ms * game->tick_hz / 1000;
+        return;
+    }
+    world_touch(world);
+    if (game->leave && !seat->info.spectator) {
+        game->leave(world, player, reason);
+    }
+    if (world->observer.leaving) {
+        world->observer.leaving(world->observer.context, player, reason, explanation);
+    }
+    remove_member(world, player);
+    world_touch(world);
+}
+
+void world_message(tr_world *world, tr_player player, uint32_t message, uint32_t *lanes) {
+    const record *of = &world->schema->messages[message];
+    const member *sender = world_member(world, player);
+    if (!sender || sender->info.spectator) {
+        return;
+    }
+    _Alignas(8) uint8_t data[PARCEL_SIZE_MAX];
+    lanes_clamp(of, lanes);
+    lanes_unpack(of, lanes, of->lane_count, data);
+    world_touch(world);
+    world->schema->game.message(world, player, message, data);
+    world_touch(world);
+}
+
+typedef struct ticking {
+    mover moving;
+    tr_world *world;
+    view_source views;
+    void *views_context;
+    shot_view view; /* of the player who is moving, once they have shot */
+    uint32_t shot_count;
+} ticking;
+
+static const tr_world *present_world(mover *moving) {
+    return ((ticking *)moving)->world;
+}
+
+static void emit_from_move(mover *moving, uint32_t event, const void *data) {
+    const world_observer *observer = &((ticking *)moving)->world->observer;
+    bool predicted = moving->schema->types[entity_type_index(moving->step.self)].record.predicted;
+    if (observer->event) {
+        tr_player predictor = predicted ? moving->step.player : TR_NOBODY;
+        observer->event(observer->context, &(emission){event, moving->step.self, predictor, data});
+    }
+}
+
+static void *spawn_from_move(mover *moving, uint32_t type) {
+    tr_world *world = ((ticking *)moving)->world;
+    tr_entity entity = tr_spawn(world, type, moving->step.player);
+    if (entity) {
+        world_slot(world, entity)->tag |= SLOT_NEW;
+    }
+    return tr_edit(world, entity, type);
+}
+
+/* Damage lands on the present, and never on a later life. */
+static void forget_if_gone(const tr_world *world, judged_shot *judged) {
+    const slot *target = world_slot(world, judged->shot.hit.seen);
+    if (!target || (target->tag ^ judged->life) & TAG_WARP_MASK) {
+        judged->shot.hit.entity = 0;
+    }
+}
+
+static tr_hit shoot_from_move(mover *moving, const tr_ray *ray, uint32_t weapon) {
+    ticking *t = (ticking *)moving;
+    tr_world *world = t->world;
+    tr_player player = moving->step.player;
+    if (moving->shots == 0) {
+        t->view = t->views ? t->views(t->views_context, player) : (shot_view){VIEW_PRESENT};
+    }
+    judged_shot judged = {
+        {player, moving->step.self, weapon, ray->origin, ray->direction, {.point = ray->origin}}};
+    if (t->view.kind == VIEW_PRESENT) {
+        judged.shot.hit = hitbox_cast_present(world, ray, player);
+        const slot *target = world_slot(world, judged.shot.hit.seen);
+        judged.life = target ? target->tag : 0;
+    } else if (t->view.kind == VIEW_REWOUND) {
+        const uint32_t *life;
+        judged.shot.hit = hitbox_cast_seen(world->schema, world->level, ray, player, &t->view, &life);
+        judged.life = life ? life[SAMPLE_TAG] : 0;
+    }
+    forget_if_gone(world, &judged);
+    if (t->view.kind <= VIEW_REWOUND) {
+        world->shots[t->shot_count++] = judged;
+    }
+    if (world->observer.shot) {
+        world->observer.shot(world->observer.context, &judged.shot, ray->range, &t->view);
+    }
+    return judged.shot.hit;
+}
+
+static void move_entity(ticking *t, const slot *held, const void *input) {
+    tr_world *world = t->world;
+    tr_entity entity = held->handle;
+    t->moving.step.self = entity;
+    t->moving.step.player = slot_owner(held);
+    void *state = world_state(world, entity_type_index(entity), entity_index(entity));
+    if (mover_run(&t->moving, state, input) && world->observer.clamped) {
+        world->observer.clamped(world->observer.context, entity);
+    }
+    if (t->moving.despawned) {
+        tr_despawn(world, entity);
+    }
+}
+
+static void run_moves(ticking *t) {
+    tr_world *world = t->world;
+    const schema *s = world->schema;
+    _Alignas(8) uint8_t input[PARCEL_SIZE_MAX];
+    memset(input, 0, s->input.size);
+    for (uint32_t type = 0; type < s->room_type; type++) {
+        const table *entities = &world->tables[type];
+        for (uint32_t i = 0; s->types[type].def.move && i < entities->count; i++) {
+            if ((entities->slots[i].tag & (SLOT_LIVE | SLOT_NEW | TAG_DRIVEN)) == SLOT_LIVE) {
+                move_entity(t, &entities->slots[i], input);
+            }
+        }
+    }
+    t->moving.driven = true;
+    for (tr_player seat = 0; seat < (tr_player)s->game.max_players; seat++) {
+        const member *driver = world_member(world, seat);
+        const slot *held = driver ? world_slot(world, driver->info.controls) : NULL;
+        if (held && slot_owner(held) == seat && s->types[entity_type_index(held->handle)].def.move) {
+            lanes_unpack(&s->input, world_input(world, seat), s->input.lane_count, input);
+            move_entity(t, held, input);
+        }
+    }
+}
+
+static void update_members(tr_world *world) {
+    const schema *s = world->schema;
+    uint64_t tick = world->header->tick;
+    bool over = world->header->closes_at && tick >= world->header->closes_at;
+    bool locate = s->game.roster_step > 0 && tick % (s->snapshot_ticks * ROSTER_PERIOD) == 0;
+    for (tr_player player = 0; player < (tr_player)s->members; player++) {
+        member *seat = world_member(world, player);
+        if (!seat) {
+            continue;
+        }
+        if (over) {
+            world_leave(world, player, TR_MATCH_OVER, NULL);
+        } else if (seat->kicked) {
+            world_leave(world, player, TR_KICKED, world->kick_reasons[player]);
+        } else if (seat->info.away && tick >= seat->held_until) {
+            world_leave(world, player, TR_TIMED_OUT, NULL);
+        } else if (locate) {
+            seat->info.located = world_position(world, seat->info.controls, &seat->info.position);
+        }
+    }
+}
+
+static void settle(tr_world *world) {
+    for (uint32_t type = 0; type < world->schema->roster_type; type++) {
+        const table *entities = &world->tables[type];
+        const record *of = &world->schema->types[type].record;
+        for (uint32_t i = 0; i < entities->count; i++) {
+            if (entities->slots[i].tag & SLOT_LIVE) {
+                entities->slots[i].tag &= ~SLOT_NEW;
+                state_settle(of, entities->states + (size_t)i * of->size);
+            }
+        }
+    }
+}
+
+void world_tick(tr_world *world, view_source views, void *context) {
+    static const mover_ops ops = {present_world, emit_from_move, spawn_from_move, shoot_from_move};
+    const schema *s = world->schema;
+    tr_step step = {
+        .tick = ++world->header->tick, .dt = s->dt, .settings = world->settings, world->level};
+    ticking t = {{step, s, &ops}, world, views, context};
+    world_touch(world);
+    run_moves(&t);
+    for (uint32_t i = 0; s->game.shot && i < t.shot_count; i++) {
+        world_touch(world);
+        forget_if_gone(world, &world->shots[i]);
+        s->game.shot(world, &world->shots[i].shot);
+    }
+    if (s->game.tick) {
+        world_touch(world);
+        s->game.tick(world);
+    }
+    update_members(world);
+    settle(world);
+    world_touch(world);
+}
+
+void inputs_write(writer *out, const tr_world *world, tr_player seat, const uint32_t *lanes) {
+    const uint32_t *before = world_input(world, seat);
+    uint32_t changed = 0;
+    for (uint32_t i = 0; i < world->schema->input.lane_count; i++) {
+        changed |= (uint32_t)(lanes[i] != before[i]) << i;
+    }
+    write_varint(out, changed);
+    for (; changed; changed &= changed - 1) {
+        int i = __builtin_ctz(changed);
+        write_varint(out, zigzag(lanes[i] - before[i]));
+    }
+}
+
+bool inputs_read(bytes body, tr_world *world) {
+    const record *input = &world->schema->input;
+    reader in = reader_of(body);
+    for (tr_player seat = 0; seat < (tr_player)world->schema->game.max_players; seat++) {
+        uint32_t *lanes = world_input(world, seat);
+        uint64_t changed = read_varint(&in);
+        if (changed >> input->lane_count) {
+            return false;
+        }
+        for (; changed; changed &= changed - 1) {
+            lanes[__builtin_ctzll(changed)] += unzigzag((uint32_t)read_varint(&in));
+        }
+        lanes_clamp(input, lanes);
+    }
+    return !in.failed && reader_left(&in) == 0;
+}

@@ -1,0 +1,63 @@
+#include "wire/payload.h"
+
+#include "base/text.h"
+
+static const struct {
+    const char *name, *sentence;
+} reasons[] = {
+    [TR_REASON_NONE] = {"unknown", "The connection ended."},
+    [TR_LEFT] = {"left", "You left."},
+    [TR_TIMED_OUT] = {"timed_out", "The connection timed out."},
+    [TR_KICKED] = {"kicked", "You were removed from the room."},
+    [TR_REPLACED] = {"replaced", "This player joined again from somewhere else."},
+    [TR_REFUSED] = {"refused", "The server refused to let you join."},
+    [TR_FULL] = {"full", "There is no free place."},
+    [TR_MISMATCH] = {"mismatch", "The client and the server are different builds of the game."},
+    [TR_MISBEHAVED] = {"misbehaved", "The connection broke the protocol or its limits."},
+    [TR_MATCH_OVER] = {"match_over", "The match is over."},
+    [TR_SHUTDOWN] = {"shutdown", "The server is shutting down."},
+    [TR_BAD_TOKEN] = {"bad_token", "The connect token is malformed or has expired."},
+};
+
+const char *reason_name(tr_reason reason) {
+    return reasons[(size_t)reason < TR_COUNT(reasons) ? reason : 0].name;
+}
+
+const char *reason_sentence(tr_reason reason) {
+    return reasons[(size_t)reason < TR_COUNT(reasons) ? reason : 0].sentence;
+}
+
+size_t hello_write(const hello *greeting, uint8_t payload[TR_PAYLOAD_MAX]) {
+    writer out = {payload, TR_PAYLOAD_MAX};
+    write_uint(&out, PAYLOAD_HELLO, 1);
+    write_uint(&out, greeting->protocol_version, 2);
+    write_uint(&out, greeting->prediction_version, 4);
+    write_uint(&out, greeting->schema_hash, 8);
+    return out.size;
+}
+
+bool hello_read(bytes payload, hello *greeting) {
+    reader in = reader_of(payload);
+    read_uint(&in, 1);
+    greeting->protocol_version = (uint32_t)read_uint(&in, 2);
+    greeting->prediction_version = (uint32_t)read_uint(&in, 4);
+    greeting->schema_hash = read_uint(&in, 8);
+    return !in.failed;
+}
+
+size_t goodbye_write(tr_reason reason, const char *text, uint8_t payload[TR_PAYLOAD_MAX]) {
+    writer out = {payload, TR_PAYLOAD_MAX};
+    text = text && text[0] ? text : reason_sentence(reason);
+    write_uint(&out, PAYLOAD_GOODBYE, 1);
+    write_uint(&out, reason, 1);
+    write_sized(&out, text, strnlen(text, GOODBYE_TEXT_SIZE));
+    return out.size;
+}
+
+bool goodbye_read(bytes payload, goodbye *farewell) {
+    reader in = reader_of(payload);
+    read_uint(&in, 1);
+    farewell->reason = (tr_reason)read_uint(&in, 1);
+    text_copy(farewell->text, sizeof farewell->text, read_sized(&in));
+    return !in.failed;
+}
