@@ -105,6 +105,12 @@ static bool set_numeric(const cli_flag *flag, const char *value, char error[TR_E
     return fail(error, "'%.64s' is not %s of %.15g or more", value, kind, flag->min);
 }
 
+bool cli_set_name(const cli_flag *flag, const char *value, char error[TR_ERROR_SIZE]) {
+    text_copy(flag->context, TR_NAME_SIZE, text_bytes(value));
+    return strcmp(flag->context, value) == 0 ||
+           fail(error, "a name is at most %d bytes of printable UTF-8", TR_NAME_SIZE - 1);
+}
+
 static bool set_flag(const cli_flag *flag, const char *value, char error[TR_ERROR_SIZE]) {
     if (flag->call) {
         return flag->call(flag, value, error);

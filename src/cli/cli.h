@@ -41,6 +41,9 @@ typedef struct cli_flag {
     const struct cli_flag *more; /* in the entry that ends a table: another table that follows */
 } cli_flag;
 
+/* A `call` for a player's or room's name, whose `context` is TR_NAME_SIZE bytes. */
+bool cli_set_name(const cli_flag *flag, const char *value, char error[TR_ERROR_SIZE]);
+
 /* Reads the flags, with one dash or two and anywhere among the operands. Returns the index in
  * argv of the first operand. Exits after --help, and on wrong usage. */
 int cli_parse(int argc, char **argv, const cli_flag *flags);

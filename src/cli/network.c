@@ -1,0 +1,156 @@
+#include "cli/network.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <netdb.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+enum { DELAY_MS_MAX = 10000, PERIOD_MS_MAX = 3600000, OWN_FLAGS_MAX = 24, YEAR_S = 31536000 };
+
+#define PRESET_NAMES "none|wifi|mobile|awful"
+
+/* Here, as in the flags, delay_ms is the round trip. */
+static const impair_config presets[] = {
+    {0},
+    {.delay_ms = 20, .jitter_ms = 10, .loss = 0.5, .burst = 0.1, .burst_ms = 60},
+    {.delay_ms = 100,
+     .jitter_ms = 30,
+     .loss = 2,
+     .duplicate = 0.5,
+     .reorder = 1,
+     .burst = 0.2,
+     .burst_ms = 150},
+    {.delay_ms = 200,
+     .jitter_ms = 60,
+     .loss = 10,
+     .duplicate = 2,
+     .reorder = 5,
+     .corrupt = 1,
+     .burst = 0.3,
+     .burst_ms = 250,
+     .blackout_ms = 1500,
+     .blackout_every_ms = 30000},
+};
+
+network_options network_parse(int argc, char **argv, const cli_flag *own, size_t own_count) {
+    network_options options = {.seed = 1};
+    impair_config *link = &options.link;
+    int preset = 0;
+    const cli_flag shared[] = {
+        {"duration", "S", "stop after this long (default: at Ctrl-C)",
+         .number = &options.duration_s, .max = YEAR_S},
+        {"seed", "N", "decides everything random (default 1)", .integer = &options.seed},
+        {"json", NULL, "print the summary as one JSON object", .on = &options.json},
+        {"preset", PRESET_NAMES, "a kind of link, which the flags below override",
+         .choice = &preset},
+        {"latency", "MS", "added round trip", .number = &link->delay_ms, .max = DELAY_MS_MAX},
+        {"jitter", "MS", "a further random 0 to MS, each way", .number = &link->jitter_ms,
+         .max = DELAY_MS_MAX},
+        {"loss", "PCT", "datagrams lost, each way", .number = &link->loss, .max = 100},
+        {"duplicate", "PCT", "datagrams sent twice", .number = &link->duplicate, .max = 100},
+        {"reorder", "PCT", "datagrams held back", .number = &link->reorder, .max = 100},
+        {"corrupt", "PCT", "datagrams with a bit flipped", .number = &link->corrupt, .max = 100},
+        {"burst", "PCT", "datagrams that start a burst of total loss", .number = &link->burst,
+         .max = 100},
+        {"burst-length", "MS", "how long a burst lasts (default 100)", .number = &link->burst_ms,
+         .min = 1, .max = DELAY_MS_MAX},
+        {"blackout", "MS", "lose everything for this long, periodically",
+         .number = &link->blackout_ms, .max = PERIOD_MS_MAX},
+        {"blackout-every", "MS", "that period (default 30000)", .number = &link->blackout_every_ms,
+         .min = 1, .max = PERIOD_MS_MAX},
+        {0},
+    };
+    cli_flag flags[OWN_FLAGS_MAX + 1] = {0};
+    assert(own_count <= OWN_FLAGS_MAX);
+    memcpy(flags, own, own_count * sizeof(*own));
+    flags[own_count].more = shared;
+
+    /* The first pass finds the preset, and the second lays the flags over it. */
+    cli_parse(argc, argv, flags);
+    *link = presets[preset];
+    link->burst_ms = link->burst_ms ? link->burst_ms : 100;
+    link->blackout_every_ms = link->blackout_every_ms ? link->blackout_every_ms : 30000;
+    cli_parse(argc, argv, flags);
+    link->delay_ms /= 2;
+    return options;
+}
+
+bool network_resolve(const char *text, network_address *resolved, char error[TR_ERROR_SIZE]) {
+    char host[256], port[6];
+    int end = 0;
+    if (sscanf(text, "[%255[^]]]:%5[0-9]%n", host, port, &end) != 2) {
+        sscanf(text, "%255[^:[]:%5[0-9]%n", host, port, &end);
+    }
+    if (end == 0 || text[end] || strtoul(port, NULL, 10) > UINT16_MAX) {
+        return fail(error, "'%.100s' is not HOST:PORT, such as 127.0.0.1:7777 or [::1]:7777", text);
+    }
+    struct addrinfo hints = {.ai_socktype = SOCK_DGRAM, .ai_flags = AI_NUMERICSERV}, *found;
+    int failure = getaddrinfo(host, port, &hints, &found);
+    if (failure) {
+        return fail(error, "cannot find the host '%.100s': %s", host, gai_strerror(failure));
+    }
+    const struct addrinfo *chosen = found;
+    while (chosen && chosen->ai_family != AF_INET) {
+        chosen = chosen->ai_next;
+    }
+    chosen = chosen ? chosen : found;
+    *resolved = (network_address){.size = chosen->ai_addrlen};
+    memcpy(&resolved->storage, chosen->ai_addr, chosen->ai_addrlen);
+    freeaddrinfo(found);
+    return true;
+}
+
+bool network_resolve_for_token(const char *text, address *server, char error[TR_ERROR_SIZE]) {
+    network_address resolved;
+    if (!network_resolve(text, &resolved, error)) {
+        return false;
+    }
+    const struct sockaddr_in *v4 = (const void *)&resolved.storage;
+    const struct sockaddr_in6 *v6 = (const void *)&resolved.storage;
+    if (resolved.storage.ss_family == AF_INET) {
+        *server = (address){.port = ntohs(v4->sin_port), .family = ADDRESS_IPV4};
+        memcpy(server->ip, &v4->sin_addr, sizeof(v4->sin_addr));
+    } else {
+        *server = (address){.port = ntohs(v6->sin6_port), .family = ADDRESS_IPV6};
+        memcpy(server->ip, &v6->sin6_addr, sizeof(v6->sin6_addr));
+    }
+    return true;
+}
+
+int network_dial(const network_address *peer) {
+    int fd = socket(peer->storage.ss_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && connect(fd, (const struct sockaddr *)&peer->storage, peer->size) != 0) {
+        int cause = errno;
+        close(fd);
+        errno = cause;
+        return -1;
+    }
+    return fd;
+}
+
+static volatile sig_atomic_t signalled;
+
+static void on_signal(int number) {
+    signalled = number;
+}
+
+void network_prepare(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    struct sigaction action = {.sa_handler = on_signal};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+bool network_is_over(const network_options *options, uint64_t elapsed_ns) {
+    return signalled ||
+           (options->duration_s > 0 && (double)elapsed_ns >= options->duration_s * 1e9);
+}
