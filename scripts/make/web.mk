@@ -1,20 +1,60 @@
-# The pages under $(BUILD)/web, and each game's wasm and view beside its module.
+# The pages under $(BUILD)/web, and each game's wasm and view beside its module. Whatever lacks
+# its tools is left out, with a note.
 
-WEB_FILES := $(shell find src/web -name '*.html' -o -name '*.css' -o -name '*.js' -o -name '*.svg')
+WASM_CC ?= clang
+WASM_AR ?= $(shell $(WASM_CC) -print-prog-name=llvm-ar)
+WASM_CFLAGS ?= -Os
+# A user's game is linked with the same flags, which it gets from pkg-config.
+WASM_PKG_CONFIG := src/web/tickring-wasm.pc.in
+WASM_ARCHIVE := $(BUILD)/wasm/libtickring-wasm.a
+WASM_LIBS := $(shell sed -n 's|$${libdir}/tickring|$(BUILD)/wasm|; s/^Libs: //p' $(WASM_PKG_CONFIG))
+# xxhash.h is all that comes from /usr/include.
+WASM_COMPILE = $(WASM_CC) --target=wasm32-wasi -std=gnu11 -DNDEBUG -Iinclude -Isrc \
+	-idirafter /usr/include $(WARNINGS) $(WASM_CFLAGS) $(DETERMINISM) -MMD -MP
+HAVE_WASM := $(shell echo 'int main(void) { return 0; }' | \
+	$(WASM_CC) --target=wasm32-wasi -xc - -o /dev/null 2>/dev/null && echo yes)
+
+wasm_objects = $(patsubst %.c,$(BUILD)/obj/wasm/%.o,$(1))
+
+WEB_FILES := $(shell find src/web -type f ! -name '*.[ch]' ! -name '*.in')
 VENDOR_FILES := node_modules/three/build/three.module.js node_modules/three/build/three.core.js \
 	node_modules/uplot/dist/uPlot.esm.js node_modules/uplot/dist/uPlot.min.css
-VENDOR_LICENSES := $(BUILD)/web/vendor/three.LICENSE $(BUILD)/web/vendor/uplot.LICENSE
+GAME_VIEWS := $(patsubst %,$(BUILD)/games/%.js,$(basename $(notdir $(wildcard src/games/*/*.js))))
 
-.PHONY: pages lint-js
-all: pages
+.PHONY: wasm pages lint-js
+all: wasm pages
+
+ifeq ($(HAVE_WASM),yes)
+wasm: $(WASM_ARCHIVE) $(GAMES:%=$(BUILD)/games/%.wasm) $(GAME_VIEWS)
+else
+wasm:
+	@echo "Left out the games' wasm, which needs clang, lld, wasi-libc and" \
+		"libclang-rt-dev-wasm32." >&2
+endif
 
 ifeq ($(wildcard $(VENDOR_FILES)),$(VENDOR_FILES))
-pages: $(WEB_FILES:src/%=$(BUILD)/%) $(addprefix $(BUILD)/web/vendor/,$(notdir $(VENDOR_FILES))) \
-	$(VENDOR_LICENSES)
+pages: $(WEB_FILES:src/%=$(BUILD)/%) \
+	$(addprefix $(BUILD)/web/vendor/,$(notdir $(VENDOR_FILES)) three.LICENSE uplot.LICENSE)
 else
 pages:
-	@echo "Left out the pages and the dashboard: run 'npm ci --omit=dev' first." >&2
+	@echo "Left out the pages and the dashboard, which need 'npm ci --omit=dev'." >&2
 endif
+
+$(BUILD)/obj/wasm/%.o: %.c
+	@mkdir -p $(@D)
+	$(WASM_COMPILE) -c $< -o $@
+
+$(WASM_ARCHIVE): $(call wasm_objects,$(CORE_SOURCES) $(call sources,web))
+	@mkdir -p $(@D) && rm -f $@
+	$(WASM_AR) qc $@ $^
+
+.SECONDEXPANSION:
+$(BUILD)/games/%.wasm: $$(call wasm_objects,$$(wildcard src/games/$$*/*.c)) $(WASM_ARCHIVE)
+	@mkdir -p $(@D)
+	$(WASM_CC) $(filter %.o,$^) $(WASM_LIBS) -o $@
+
+$(BUILD)/games/%.js: src/games/$$*/$$*.js
+	@install -D -m 644 $< $@
 
 $(BUILD)/web/%: src/web/%
 	@install -D -m 644 $< $@

@@ -1,0 +1,76 @@
+// Where a client's token comes from, and which host it leads to.
+/** @import { Options } from './tickring.js' */
+
+const TOKEN_SIZE = 2048;
+const TOKEN_TIMEOUT_AT = 1085; // netcode's timeout in seconds; negative for none
+const REQUEST_TIMEOUT_MS = 10000;
+
+/** @typedef {{token: Uint8Array, url: string, timeoutMs: number}} Admission */
+
+export class ConnectError extends Error {
+  name = 'ConnectError';
+
+  /**
+   * @param {string} reason
+   * @param {string} explanation
+   */
+  constructor(reason, explanation) {
+    super(explanation);
+    this.reason = reason;
+  }
+}
+
+export const unreachable = () => new ConnectError('unreachable', 'The server does not answer.');
+
+export async function newGuest() {
+  // Node 18 has no global `crypto`.
+  const source = globalThis.crypto ?? (await import('node:crypto')).webcrypto;
+  const secret = source.getRandomValues(new Uint8Array(16));
+  return Array.from(secret, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+/**
+ * @param {URL} server
+ * @param {Options} options
+ */
+async function askAsGuest(server, { name, room, spectate, guest }) {
+  const url = new URL('v1/token', server);
+  const query = { name, room, guest, role: spectate ? 'spectator' : '' };
+  for (const [key, value] of Object.entries(query)) {
+    if (value) {
+      url.searchParams.set(key, value);
+    }
+  }
+  const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+  const response = await fetch(url, { method: 'POST', signal }).catch(() => {
+    throw unreachable();
+  });
+  if (!response.ok) {
+    // Anything but our JSON comes from a proxy that cannot reach the server.
+    const body = await response.json().catch(() => null);
+    throw body?.error ? new ConnectError('refused', body.error) : unreachable();
+  }
+  const token = new Uint8Array(await response.arrayBuffer());
+  return { token, elsewhere: response.headers.get('Tickring-Play') };
+}
+
+/**
+ * @param {URL} server
+ * @param {Options} options
+ * @returns {Promise<Admission>}
+ */
+export async function admit(server, options) {
+  const given = typeof options.token === 'function' ? await options.token() : options.token;
+  const { token, elsewhere } = given
+    ? { token: given, elsewhere: null }
+    : await askAsGuest(server, options);
+  if (!(token instanceof Uint8Array) || token.length !== TOKEN_SIZE) {
+    throw new ConnectError('bad_token', `A token is a Uint8Array of ${TOKEN_SIZE} bytes.`);
+  }
+  const seconds = new DataView(token.buffer, token.byteOffset).getInt32(TOKEN_TIMEOUT_AT, true);
+  return {
+    token,
+    url: elsewhere ?? new URL('v1/play', server).href.replace(/^http/, 'ws'),
+    timeoutMs: seconds > 0 ? seconds * 1000 : Infinity,
+  };
+}

@@ -1,0 +1,200 @@
+// One instance of a game's wasm: its field tables, and its worlds as plain objects.
+// src/web/web.h is the other side.
+/** @import * as api from './tickring.js' */
+/** @import { Layout } from './structs.js' */
+import { readStruct, readText, shapeOf } from './structs.js';
+
+const WEB_VERSION = 1;
+const SCRATCH_SIZE = 4096; // holds a token, a payload, an error, an input or a message
+const NOBODY = -1;
+const BLEND_ANGLE = 2;
+const ROLES = /** @type {const} */ ([undefined, 'position', 'orientation']);
+const ENOSYS = 52;
+
+/** @implements {api.Game} */
+export class Game {
+  name = '';
+  /** @type {Record<string, Layout[]>} */
+  #groups = { engine: [], input: [], settings: [], room: [], types: [], events: [], messages: [] };
+  /** @type {Record<string, Layout>} The engine's own structs. */
+  engine = {};
+  /** @type {Record<string, (...parameters: any[]) => any>} The wasm's functions. */
+  core = {};
+  /** Memory that any caller may use until it returns. */
+  scratch = 0;
+  /** @type {(event: number, source: number, data: number) => void} */
+  onRecordedEvent = () => {};
+  #memory = new WebAssembly.Memory({ initial: 0 });
+  #view = new DataView(this.#memory.buffer);
+
+  /** @param {string | URL | BufferSource} source */
+  static async load(source) {
+    const bytes = typeof source === 'string' || source instanceof URL ? await get(source) : source;
+    const game = new Game();
+    const { instance } = await WebAssembly.instantiate(bytes, game.#imports());
+    game.#start(instance.exports);
+    return game;
+  }
+
+  #imports() {
+    /** @type {Layout} */
+    let layout;
+    /** @type {Record<string, (...values: number[]) => void>} */
+    const tickring = {
+      record: (group, name, size, audience) => {
+        layout = { name: this.text(name), size, audience, fields: [], hitboxes: [] };
+        this.#groups[this.text(group)].push(layout);
+        this.engine = Object.fromEntries(this.#groups.engine.map((each) => [each.name, each]));
+      },
+      field: (name, offset, size, kind, role, blend, once, min, max) =>
+        layout.fields.push({
+          name: this.text(name),
+          offset,
+          ...shapeOf(kind, size),
+          role: ROLES[role],
+          angle: blend === BLEND_ANGLE,
+          once: Boolean(once),
+          min,
+          max,
+        }),
+      hitbox: (box) => layout.hitboxes.push(this.read(this.engine.box, box)),
+      event: (event, source, data) => this.onRecordedEvent(event, source >>> 0, data),
+    };
+    // Rules have no operating system, though the C library may ask for one.
+    return { tickring, wasi_snapshot_preview1: new Proxy({}, { get: () => () => ENOSYS }) };
+  }
+
+  /** @param {Record<string, any>} exports */
+  #start(exports) {
+    if (exports.web_version?.() !== WEB_VERSION) {
+      throw new Error('this wasm was not built with this version of tickring: build it again');
+    }
+    this.core = exports;
+    this.#memory = exports.memory;
+    this.#view = new DataView(this.#memory.buffer);
+    exports._initialize();
+    this.scratch = exports.web_allocate(SCRATCH_SIZE);
+    this.name = this.text(this.check(exports.web_describe(this.scratch)));
+  }
+
+  get input() {
+    return this.#groups.input[0];
+  }
+
+  get types() {
+    return this.#groups.types;
+  }
+
+  get events() {
+    return this.#groups.events;
+  }
+
+  get messages() {
+    return this.#groups.messages;
+  }
+
+  /** Any call into the wasm may grow its memory, which detaches the old view. */
+  get memory() {
+    if (this.#view.buffer !== this.#memory.buffer) {
+      this.#view = new DataView(this.#memory.buffer);
+    }
+    return this.#view;
+  }
+
+  /** @type {(at: number, size: number) => Uint8Array} */
+  bytes = (at, size) => new Uint8Array(this.#memory.buffer, at, size);
+
+  /** @param {number} at */
+  text(at) {
+    return readText(this.memory, at);
+  }
+
+  /** @type {(layout: Layout, at: number, into?: api.Fields) => any} */
+  read = (layout, at, into) => readStruct(this.memory, layout, at, into);
+
+  /**
+   * Passes on the result of a call that was given `scratch` as its error.
+   * @param {number} result
+   */
+  check(result) {
+    if (!result) {
+      throw new Error(this.text(this.scratch));
+    }
+    return result;
+  }
+
+  /**
+   * @param {number} world A tr_world, or NULL for an empty one.
+   * @param {number} viewer
+   * @param {number} [controls] By default, what the roster says that the viewer controls.
+   * @returns {api.World}
+   */
+  readWorld(world, viewer, controls) {
+    const { core } = this;
+    const types = Object.fromEntries(
+      this.types.map(({ name }, type) => [name, world ? this.#readEntities(world, type) : []]),
+    );
+    const entities = new Map(Object.values(types).flatMap((all) => all.map((e) => [e.$id, e])));
+    const players = new Map();
+    if (!world) {
+      return { tick: 0, settings: {}, room: {}, players, entities, types };
+    }
+    for (let index = NOBODY; (index = core.tr_player_next(world, index)) !== NOBODY; ) {
+      players.set(index, this.read(this.engine.player, core.tr_player_get(world, index), { index }));
+    }
+    const me = players.get(viewer);
+    return {
+      tick: Number(core.tr_tick(world)),
+      settings: this.read(this.#groups.settings[0], core.tr_settings(world)),
+      room: this.read(this.#groups.room[0], core.tr_room(world)),
+      players,
+      entities,
+      types,
+      me,
+      self: entities.get(controls ?? me?.controls),
+    };
+  }
+
+  /**
+   * @param {number} world
+   * @param {number} type
+   * @returns {api.Entity[]}
+   */
+  #readEntities(world, type) {
+    const layout = this.types[type];
+    const found = [];
+    for (let $id = 0; ($id = this.core.tr_next(world, type, $id) >>> 0); ) {
+      const entity = { $id, $type: layout.name, $owner: this.core.tr_owner(world, $id) };
+      found.push(this.read(layout, this.core.tr_get(world, $id, type), entity));
+    }
+    return found;
+  }
+
+  /**
+   * @param {number} world
+   * @returns {api.Level}
+   */
+  readLevel(world) {
+    const level = this.core.tr_world_level(world);
+    const boxes = [];
+    for (let box; (box = this.core.tr_level_box(level, boxes.length)); ) {
+      boxes.push(this.read(this.engine.box, box));
+    }
+    const at = this.core.tr_level_heightfield(level);
+    if (!at) {
+      return { boxes };
+    }
+    const field = this.read(this.engine.heightfield, at);
+    const heights = new Float32Array(this.memory.buffer, field.heights, field.columns * field.rows);
+    return { boxes, heightfield: { ...field, heights: heights.slice() } };
+  }
+}
+
+/** @param {string | URL} url */
+async function get(url) {
+  const response = await fetch(url);
+  if (!response.ok) {
+    throw new Error(`cannot load ${url} (status ${response.status}): is the game's wasm built?`);
+  }
+  return response.arrayBuffer();
+}
