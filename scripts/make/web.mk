@@ -2,7 +2,6 @@
 # its tools is left out, with a note.
 
 WASM_CC ?= clang
-WASM_AR ?= $(shell $(WASM_CC) -print-prog-name=llvm-ar)
 WASM_CFLAGS ?= -Os
 # A user's game is linked with the same flags, which it gets from pkg-config.
 WASM_PKG_CONFIG := src/web/tickring-wasm.pc.in
@@ -22,7 +21,7 @@ VENDOR_FILES := node_modules/three/build/three.module.js node_modules/three/buil
 GAME_VIEWS := $(patsubst %,$(BUILD)/games/%.js,$(basename $(notdir $(wildcard src/games/*/*.js))))
 
 .PHONY: wasm pages lint-js
-all: wasm pages
+all: pages
 
 ifeq ($(HAVE_WASM),yes)
 wasm: $(WASM_ARCHIVE) $(GAMES:%=$(BUILD)/games/%.wasm) $(GAME_VIEWS)
@@ -46,7 +45,7 @@ $(BUILD)/obj/wasm/%.o: %.c
 
 $(WASM_ARCHIVE): $(call wasm_objects,$(CORE_SOURCES) $(call sources,web))
 	@mkdir -p $(@D) && rm -f $@
-	$(WASM_AR) qc $@ $^
+	$(AR) qcS $@ $^
 
 .SECONDEXPANSION:
 $(BUILD)/games/%.wasm: $$(call wasm_objects,$$(wildcard src/games/$$*/*.c)) $(WASM_ARCHIVE)

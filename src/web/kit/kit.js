@@ -1,0 +1,40 @@
+// What a game's view is given, and parts for building one. Views import this as 'tickring/kit'.
+/** @import * as THREE from 'three' */
+/** @import { Entity, Fields, Game, GameEvent, Level, Player, World } from 'tickring' */
+
+export * from './effects.js';
+export * from './hud.js';
+export * from './scenery.js';
+
+/**
+ * A view is a module whose default export takes this and returns a View.
+ * @typedef {object} Setting
+ * @property {Game} game
+ * @property {Level} level
+ * @property {THREE.Scene} scene Empty, and drawn after each `draw`.
+ * @property {THREE.PerspectiveCamera} camera
+ * @property {HTMLElement} hud Empty, and lies over the whole scene.
+ * @property {import('../page/controls.js').Controls} controls
+ * @property {(message: string, data?: Fields) => boolean} send
+ * @property {(seconds: number) => World | undefined} past Gives nothing in a recording.
+ */
+
+/**
+ * @typedef {object} Frame
+ * @property {World} world
+ * @property {Player | undefined} me The player, or the one being followed.
+ * @property {Entity | undefined} self The entity that `me` controls.
+ * @property {boolean} playing False for a spectator, and in a recording.
+ * @property {boolean} outside The page will move the camera itself: draw `self` like any other.
+ * @property {GameEvent[]} events Since the last frame.
+ * @property {number} dt Seconds since the last frame; 0 while a recording is paused.
+ * @property {number} time The sum of those.
+ */
+
+/**
+ * @typedef {object} View
+ * @property {(frame: Frame) => void} draw
+ * @property {(dt: number) => Fields} input Called before `draw`, when playing.
+ * @property {[string, string][]} [help] Keys, and what they do.
+ * @property {boolean} [pointerLock]
+ */

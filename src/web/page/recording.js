@@ -1,0 +1,134 @@
+// A recording, re-run in the game's own wasm one segment at a time. `tickring replay view` serves
+// the segments.
+/** @import { GameEvent, Level } from 'tickring' */
+/** @import { Game } from '../sdk/game.js' */
+
+const PLAYBACK_TICK = 0;
+const PLAYBACK_END = 1;
+
+/**
+ * @typedef {object} Index
+ * @property {string} game
+ * @property {string} room
+ * @property {number} tick_hz
+ * @property {number} first_tick
+ * @property {number} last_tick
+ * @property {number[]} segments The tick of each one's keyframe.
+ * @property {boolean[]} runnable False where other rules wrote the log.
+ */
+
+/** @param {string} path */
+export async function ask(path) {
+  const response = await fetch(`replay/${path}`);
+  if (!response.ok) {
+    throw new Error(`cannot read the recording's ${path}: ${await response.text()}`);
+  }
+  return response;
+}
+
+export class Recording {
+  /** @type {Level} */
+  level = { boxes: [] };
+  /** Why the picture stands still, when it does. */
+  note = '';
+  /** @type {(event: GameEvent, audience: number) => void} */
+  onEvent = () => {};
+  #playback = 0;
+  #bytes = 0;
+  #segment = -1;
+  #tick = 0; // the last one run
+  #position = 0;
+  #stopped = false;
+  /** @type {Map<number, Promise<ArrayBuffer>>} */
+  #fetched = new Map();
+
+  /**
+   * @param {Game} game
+   * @param {Index} index
+   */
+  constructor(game, index) {
+    this.game = game;
+    this.index = index;
+  }
+
+  /** @param {number} segment */
+  #fetch(segment) {
+    return this.#fetched.get(segment) ?? ask(`segments/${segment}`).then((r) => r.arrayBuffer());
+  }
+
+  /** @param {number} segment */
+  async #load(segment) {
+    const { game, index } = this;
+    const wanted = [segment, segment + 1].filter((each) => each < index.segments.length);
+    this.#fetched = new Map(wanted.map((each) => [each, this.#fetch(each)]));
+    const bytes = new Uint8Array(await this.#fetch(segment));
+    game.core.web_free(this.#bytes);
+    this.#bytes = game.core.web_allocate(bytes.length);
+    if (!this.#bytes) {
+      throw new Error('out of memory');
+    }
+    game.bytes(this.#bytes, bytes.length).set(bytes);
+    const where = [this.#bytes, bytes.length, game.scratch];
+    if (!this.#playback) {
+      this.#playback = game.check(game.core.playback_create(...where));
+      this.level = game.readLevel(game.core.playback_world(this.#playback, 1));
+    }
+    game.check(game.core.playback_load(this.#playback, ...where));
+    this.#segment = segment;
+    this.#tick = index.segments[segment];
+    this.#stopped = !index.runnable[segment];
+    this.note = this.#stopped ? 'Recorded with other rules: only keyframes are shown.' : '';
+  }
+
+  /**
+   * @param {number} until
+   * @param {number} audibleFrom
+   */
+  #run(until, audibleFrom) {
+    const { game } = this;
+    game.onRecordedEvent = (event, source, at) => {
+      const [layout, tick] = [game.events[event], this.#tick + 1];
+      if (tick >= audibleFrom) {
+        const data = game.read(layout, at);
+        this.onEvent({ name: layout.name, data, tick, source, predicted: false }, layout.audience);
+      }
+    };
+    while (!this.#stopped && this.#tick < until) {
+      const progress = game.core.playback_step(this.#playback);
+      if (progress === PLAYBACK_TICK) {
+        this.#tick++;
+      } else {
+        this.#stopped = true;
+        this.note =
+          progress === PLAYBACK_END
+            ? 'This part of the match was not recorded.'
+            : `This wasm differs from the recording at tick ${this.#tick + 1}: build it again.`;
+      }
+    }
+  }
+
+  /**
+   * Goes to a tick, or a fraction of the way to one. Only one call may be under way.
+   * @param {number} position
+   * @param {boolean} audible Whether the events on the way are heard.
+   */
+  async goTo(position, audible) {
+    const tick = Math.ceil(position);
+    const { segments } = this.index;
+    const segment = Math.max(segments.findLastIndex((first) => first < tick), 0);
+    if (audible && segment === this.#segment + 1) {
+      this.#run(segments[segment], 0);
+    }
+    if (segment !== this.#segment || position < this.#position) {
+      await this.#load(segment);
+    }
+    this.#position = position;
+    this.#run(tick, audible ? 0 : Infinity);
+  }
+
+  /** @param {number} viewer */
+  world(viewer) {
+    const weight = this.#stopped ? 1 : 1 - (this.#tick - this.#position);
+    return this.game.readWorld(this.game.core.playback_world(this.#playback, weight), viewer);
+  }
+}
