@@ -19,7 +19,7 @@ typedef struct front_config {
     const schema *schema;
     const void *settings; /* the game's, for rooms that are given none */
     logger log;
-    page page;
+    page_files page;
 
     int sockets[HTTP_LISTENERS_MAX]; /* public: bound and listening, and still the caller's */
     uint32_t socket_count;
@@ -32,18 +32,18 @@ typedef struct front_config {
     /* The rest comes from settings_front. */
     uint64_t protocol_id;
     bool guests, no_timeouts;
-    uint32_t token_rate;                            /* a minute, from one address */
-    const char *public_url;                         /* may be empty */
-    const char *origins[FRONT_NAMES_MAX + 1];       /* ends with NULL */
-    const char *admin_hosts[FRONT_NAMES_MAX + 1];   /* ends with NULL */
-    address proxies[FRONT_PROXIES_MAX];             /* with port 0 */
+    uint32_t token_rate;                          /* a minute, from one address */
+    const char *public_url;                       /* may be empty */
+    const char *origins[FRONT_NAMES_MAX + 1];     /* ends with NULL */
+    const char *admin_hosts[FRONT_NAMES_MAX + 1]; /* ends with NULL */
+    address proxies[FRONT_PROXIES_MAX];           /* with port 0 */
     uint32_t proxy_count;
 } front_config;
 
 /* Call after runtime_start. The threads inherit the caller's signal mask and CPUs. */
 front *front_start(const front_config *config, char error[TR_ERROR_SIZE]);
 /* Call before runtime_stop. The sockets go on queueing connections. Takes NULL. */
-void front_stop(front *front);
+void front_stop(front *self);
 
 /* For a handler: mints a token for the host that should have this player, from the `id`, `user`
  * and `lifetime_s` of `order`. `host` gets that host's address, and its play_url unless it is this

@@ -3,10 +3,8 @@
 #pragma once
 
 #include <jansson.h>
-#include <sys/socket.h>
 
-#include "base/bytes.h"
-#include "tickring/game.h"
+#include "link/address.h"
 
 enum { HTTP_BODY_MAX = 64 * 1024, HTTP_ROUTES_MAX = 32, HTTP_LISTENERS_MAX = 8 };
 
@@ -44,7 +42,9 @@ const char *http_path(const http_request *request);
 const char *http_wildcard(const http_request *request);
 const char *http_header(const http_request *request, const char *name); /* or NULL */
 const char *http_query(const http_request *request, const char *name);  /* decoded, or NULL */
-const struct sockaddr *http_peer(const http_request *request);
+/* The two ends of its connection. */
+address http_peer(const http_request *request);
+address http_local(const http_request *request);
 /* The body as a JSON object; an empty body is {}. Otherwise answers 400 and returns NULL. */
 json_t *http_json(http_request *request);
 

@@ -8,7 +8,7 @@
 #include "base/text.h"
 
 /* The real path of the module's sibling with this extension, if there is one. */
-static bool find_sibling(const page *files, const char *extension, char path[PATH_MAX]) {
+static bool find_sibling(const page_files *files, const char *extension, char path[PATH_MAX]) {
     char name[PATH_MAX];
     const char *dot = files->module ? strrchr(files->module, '.') : NULL;
     return dot &&
@@ -17,7 +17,7 @@ static bool find_sibling(const page *files, const char *extension, char path[PAT
            realpath(name, path);
 }
 
-static bool reply_sibling(http_request *request, const page *files, const char *extension) {
+static bool reply_sibling(http_request *request, const page_files *files, const char *extension) {
     char path[PATH_MAX];
     if (!find_sibling(files, extension, path)) {
         return false;
@@ -35,14 +35,14 @@ static void serve_wasm(http_request *request, void *files) {
 }
 
 static void serve_view(http_request *request, void *context) {
-    const page *files = context;
+    const page_files *files = context;
     if (!reply_sibling(request, files, ".js")) {
         http_reply_file(request, files->web, "plain.js");
     }
 }
 
 static void serve_index(http_request *request, void *context) {
-    const page *files = context;
+    const page_files *files = context;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", files->web, files->index);
     if (access(path, R_OK) == 0 && find_sibling(files, ".wasm", path)) {
@@ -54,7 +54,7 @@ static void serve_index(http_request *request, void *context) {
     }
 }
 
-void page_add_routes(http_server *server, page *files) {
+void page_add_routes(http_server *server, page_files *files) {
     http_add(server, "GET", "/", serve_index, files);
     http_add(server, "GET", "/game.wasm", serve_wasm, files);
     http_add(server, "GET", "/game.js", serve_view, files);

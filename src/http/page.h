@@ -3,11 +3,11 @@
 
 #include "http/http.h"
 
-typedef struct page {
+typedef struct page_files {
     const char *web;    /* the directory of the shell's files */
     const char *module; /* FILE.so, beside which lie FILE.wasm and FILE.js; NULL if linked in */
     const char *index;  /* what "/" serves, in `web` */
-} page;
+} page_files;
 
 /* Call last, since it ends with a catch-all. `files` is borrowed for the server's life. */
-void page_add_routes(http_server *server, page *files);
+void page_add_routes(http_server *server, page_files *files);

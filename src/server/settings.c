@@ -263,14 +263,18 @@ static void default_path(char path[PATH_MAX], const char *base, const char *rest
 }
 
 static bool finish_paths(settings *out, char *error) {
-    char private[32];
+    /* Two servers must not share a database or recordings by accident. */
+    char private[32], name[32], state[64];
+    snprintf(name, sizeof name, out->port == 7777 ? "/tickring" : "/tickring-%u",
+             (unsigned)out->port);
+    snprintf(state, sizeof state, "/.local/state%s", name);
     snprintf(private, sizeof private, "-%u", (unsigned)getuid());
     default_path(out->run_dir, variable("RUNTIME_DIRECTORY"), "");
     default_path(out->run_dir, variable("XDG_RUNTIME_DIR"), "/tickring");
     default_path(out->run_dir, "/dev/shm/tickring", private);
     default_path(out->data_dir, variable("STATE_DIRECTORY"), "");
-    default_path(out->data_dir, variable("XDG_STATE_HOME"), "/tickring");
-    default_path(out->data_dir, variable("HOME"), "/.local/state/tickring");
+    default_path(out->data_dir, variable("XDG_STATE_HOME"), name);
+    default_path(out->data_dir, variable("HOME"), state);
     out->key_file_given = out->key_file[0];
     out->admin_token_file_given = out->admin_token_file[0];
     default_path(out->key_file, out->data_dir, "/key");

@@ -1,0 +1,30 @@
+#include "http/front.h"
+#include "server/settings.h"
+
+_Static_assert((int)SETTINGS_LIST_MAX <= FRONT_NAMES_MAX &&
+                   (int)SETTINGS_ADDRESSES_MAX <= FRONT_PROXIES_MAX,
+               "the front holds every list");
+
+static void borrow(const settings_list *list, const char **names) {
+    for (uint32_t i = 0; i < list->count; i++) {
+        names[i] = list->items[i];
+    }
+    names[list->count] = NULL;
+}
+
+void settings_front(const settings *from, front_config *config) {
+    config->protocol_id = from->protocol_id;
+    config->guests = from->guests;
+    config->no_timeouts = from->debug;
+    config->token_rate = (uint32_t)from->token_rate;
+    config->public_url = from->public_url;
+    borrow(&from->origins, config->origins);
+    borrow(&from->admin_hosts, config->admin_hosts);
+    config->proxy_count = from->proxies.count;
+    for (uint32_t i = 0; i < from->proxies.count; i++) {
+        char text[SETTINGS_ITEM_SIZE];
+        settings_address_text(&from->proxies.items[i], true, text);
+        address_parse(text, &config->proxies[i]);
+        config->proxies[i].port = 0;
+    }
+}
