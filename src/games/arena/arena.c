@@ -236,11 +236,9 @@ static void start(tr_world *world) {
 
 static const char *join(tr_world *world, tr_player player, const tr_joining *joining) {
     (void)joining;
-    if (player < SEATS) {
-        scores *board = tr_edit_room(world);
-        board->kills[player] = board->deaths[player] = 0;
-        spawn(world, tr_player_get(world, player)->entity);
-    }
+    scores *board = tr_edit_room(world);
+    board->kills[player] = board->deaths[player] = 0;
+    spawn(world, tr_player_get(world, player)->entity);
     return NULL;
 }
 

@@ -246,17 +246,13 @@ static void start(tr_world *world) {
 
 static const char *join(tr_world *world, tr_player player, const tr_joining *joining) {
     (void)joining;
-    if (player < SEATS) {
-        take_corner(world, player);
-    }
+    take_corner(world, player);
     return NULL;
 }
 
 static void leave(tr_world *world, tr_player player, tr_reason reason) {
     (void)reason;
-    if (player < SEATS) {
-        *(bout *)tr_edit_room(world) = (bout){.phase = WAITING};
-    }
+    *(bout *)tr_edit_room(world) = (bout){.phase = WAITING};
 }
 
 /* ---- The bot ------------------------------------------------------------------------------- */

@@ -477,9 +477,6 @@ static void start(tr_world *world) {
 /* A player keeps the team in their token, or else joins the smaller. */
 static const char *join(tr_world *world, tr_player player, const tr_joining *joining) {
     (void)joining;
-    if (player >= SEATS) {
-        return NULL;
-    }
     int red_lead = 0;
     for (tr_player other = TR_NOBODY; (other = tr_player_next(world, other)) != TR_NOBODY;) {
         uint8_t team = other < SEATS ? tr_player_get(world, other)->team : 0;
@@ -495,9 +492,7 @@ static const char *join(tr_world *world, tr_player player, const tr_joining *joi
 
 static void leave(tr_world *world, tr_player player, tr_reason reason) {
     (void)reason;
-    if (player < SEATS) {
-        dismount(world, player);
-    }
+    dismount(world, player);
 }
 
 /* Nobody escapes a fight this way: a damaged plane cannot be left. */
@@ -505,8 +500,7 @@ static void message(tr_world *world, tr_player player, uint32_t kind, const void
     const tr_player_info *info = tr_player_get(world, player);
     const plane *flying = tr_get(world, info->controls, PLANE);
     bool at_gun = tr_get(world, info->controls, GUN), wants_gun = ((const crew *)data)->gun;
-    if (kind != CREW || info->spectator || wants_gun == at_gun ||
-        (flying && flying->health < FULL_HEALTH)) {
+    if (kind != CREW || wants_gun == at_gun || (flying && flying->health < FULL_HEALTH)) {
         return;
     }
     if (at_gun) {

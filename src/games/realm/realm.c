@@ -386,7 +386,7 @@ static void start(tr_world *world) {
 
 /* Newcomers start in eights, each group at a camp of its own. */
 static const char *join(tr_world *world, tr_player player, const tr_joining *joining) {
-    if (player < SEATS && !joining->returning) {
+    if (!joining->returning) {
         tr_rng group = {player / 8};
         wake_at_camp(world, tr_player_get(world, player)->entity,
                      random_place(&group, hero_limit()));
@@ -420,9 +420,9 @@ static void speak(tr_world *world, tr_entity entity, hero *self, const say *line
 static void message(tr_world *world, tr_player player, uint32_t kind, const void *data) {
     tr_entity entity = tr_player_get(world, player)->entity;
     hero *self = tr_edit(world, entity, HERO);
-    if (self && kind == SAY) {
+    if (kind == SAY) {
         speak(world, entity, self, data);
-    } else if (self && kind == USE) {
+    } else if (kind == USE) {
         use_item(self, ((const use *)data)->item);
     }
 }

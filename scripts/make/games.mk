@@ -1,0 +1,38 @@
+# `make test-golden` plays each game's scripted match in several builds. Every tick's hash must be
+# the same in all, and the last must be the one in test/golden/hashes.txt. After changing a game's
+# rules on purpose, `make golden` rewrites that file.
+
+$(BUILD)/obj/src/cli/new.o: $(wildcard src/cli/template/*)
+
+GOLDEN_BUILDS := gcc-O0 gcc-O3 clang-O0 clang-O3 aarch64
+GOLDEN_gcc-O0 := CC=gcc CFLAGS=-O0
+GOLDEN_gcc-O3 := CC=gcc CFLAGS='-O3 -march=native'
+GOLDEN_clang-O0 := CC=clang CFLAGS=-O0
+GOLDEN_clang-O3 := CC=clang CFLAGS='-O3 -march=native'
+GOLDEN_aarch64 := CC=aarch64-linux-gnu-gcc CFLAGS=-O2 CPPFLAGS='-idirafter /usr/include' \
+	LDFLAGS=-static EMULATOR=qemu-aarch64
+SCRIPTED_SOURCES := test/golden/scripted.c $(call sources,sim) src/base/hash.c src/base/text.c
+GOLDEN_ENDS = for game in $(GAMES); do \
+	echo $$game $$(tail -n 1 $(BUILD)/golden/gcc-O0/scripted/$$game.txt); done
+
+.SECONDEXPANSION:
+$(BUILD)/scripted/%.txt: $$(call objects,$$(wildcard src/games/$$*/*.c) $(SCRIPTED_SOURCES))
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $(@D)/$*
+	$(EMULATOR) $(@D)/$* > $@
+
+.PHONY: golden test-golden $(GOLDEN_BUILDS:%=golden-%)
+$(GOLDEN_BUILDS:%=golden-%): golden-%:
+	@$(MAKE) -s BUILD=$(BUILD)/golden/$* $(GOLDEN_$*) $(GAMES:%=$(BUILD)/golden/$*/scripted/%.txt)
+
+golden: golden-gcc-O0
+	@$(GOLDEN_ENDS) > test/golden/hashes.txt
+
+TEST_SUITES += test-golden
+test-golden: $(GOLDEN_BUILDS:%=golden-%)
+	@set -e; for build in $(GOLDEN_BUILDS); do for game in $(GAMES); do \
+		cmp $(BUILD)/golden/gcc-O0/scripted/$$game.txt $(BUILD)/golden/$$build/scripted/$$game.txt; \
+	done; done
+	@$(GOLDEN_ENDS) | diff test/golden/hashes.txt - || \
+		{ echo "The builds agree, but on new hashes. If that is meant, run 'make golden'."; exit 1; }
+	@echo "Every tick of $(GAMES) hashes the same in $(GOLDEN_BUILDS)."
