@@ -1,5 +1,5 @@
 // The live charts: one point a reading, for the last five minutes.
-import uPlot from '../vendor/uPlot.esm.js';
+import uPlot from '/vendor/uPlot.esm.js';
 import { short } from './figures.js';
 
 /** @typedef {import('./figures.js').Span} Span */
