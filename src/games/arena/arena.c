@@ -363,23 +363,29 @@ static tr_entity choose_target(tr_bot *bot, const tr_world *world, float yaw) {
     return best;
 }
 
-/* Swings onto a target no faster than a person could, and with an unsteady hand. */
-static void fight(tr_bot *bot, brain *mind) {
+/* Turns no faster than a person could. Returns true once it is there. */
+static bool turn_towards(tr_bot *bot, input *held, tr_vec3 line) {
+    float turn = tr_wrap_angle(tr_yaw(line) - held->yaw), most = 360 * DEGREE * bot->step->dt;
+    held->yaw = tr_wrap_angle(held->yaw + tr_clamp(turn, -most, most));
+    held->pitch = tr_pitch(line);
+    return tr_abs(turn) < most;
+}
+
+static void fight(tr_bot *bot, const runner *self, brain *mind) {
     const tr_world *world = tr_bot_world(bot);
     input *held = &mind->held;
     if (every(bot, &mind->until_look, 0.15f, 0.35f)) {
         mind->target = choose_target(bot, world, held->yaw);
-        mind->aim_error.x = tr_random_range(bot->rng, -0.6f, 0.6f);
-        mind->aim_error.z = tr_random_range(bot->rng, -0.6f, 0.6f);
+        mind->aim_error.x = tr_random_range(bot->rng, -0.5f, 0.5f);
+        mind->aim_error.z = tr_random_range(bot->rng, -0.5f, 0.5f);
     }
     tr_vec3 line = line_to(bot, tr_get(world, mind->target, RUNNER));
     held->fire = false;
     if (tr_length(line) > 0) {
-        line = tr_add(line, mind->aim_error);
-        float turn = tr_wrap_angle(tr_yaw(line) - held->yaw), most = 360 * DEGREE * bot->step->dt;
-        held->yaw = tr_wrap_angle(held->yaw + tr_clamp(turn, -most, most));
-        held->pitch = tr_pitch(line);
-        held->fire = tr_abs(turn) < most;
+        held->fire = turn_towards(bot, held, tr_add(line, mind->aim_error));
+    } else if (tr_length(self->position) > 20) { /* the fighting is in the middle */
+        turn_towards(bot, held, tr_scale(self->position, -1));
+        held->forward = 1;
     }
 }
 
@@ -394,7 +400,7 @@ static void bot(tr_bot *bot, void *pressed) {
     }
     roam(bot, bot->entity, mind);
     if (bot->behaviour == TR_PLAY) {
-        fight(bot, mind);
+        fight(bot, bot->entity, mind);
     } else if (bot->behaviour == TR_BENCH) {
         mind->held.fire = every(bot, &mind->until_fire, 1, 1);
     }

@@ -3,7 +3,7 @@
  * the seed, and saved fields. Units are SI. In a plane's own axes x is right, y up and z aft. */
 #include <tickring/game.h>
 
-enum { SEATS = 32, RED = 1, BLUE = 2, GUNS_PER_TEAM = 2, FULL_HEALTH = 100, DAMAGE = 20 };
+enum { SEATS = 32, RED = 1, BLUE = 2, GUNS_PER_TEAM = 2, FULL_HEALTH = 100, DAMAGE = 26 };
 enum { TERRAIN_SAMPLES = 129, KILLS_TO_WIN = 30, ACE_STREAK = 5, RESPAWN_SECONDS = 4 };
 
 #define TERRAIN_HALF 4096.0f
@@ -229,10 +229,12 @@ static tr_vec3 moment_coefficients(const plane *self, const input *in, float sli
     float yaw_rate = -self->spin.y * fighter.span / (2 * speed);
     float reach = tr_min(1, fighter.heavy_pressure / pressure) / 100;
     float elevator = in->pitch * reach * (in->pitch < 0 ? 0.6f : 1), rudder = in->rudder * reach;
-    float attached = 1 - 0.7f * separation(self->attack), aileron = attached * in->roll / 100;
+    float stalled = separation(self->attack), attached = 1 - 0.7f * stalled;
+    float aileron = attached * in->roll / 100;
 
-    float pitch = 0.008f - 0.9f * tr_sin(self->attack) - 14 * pitch_rate + 0.3f * elevator;
-    float yaw = 0.12f * slip - 0.25f * yaw_rate - 0.02f * roll_rate + 0.025f * rudder;
+    float pitch = 0.016f - (0.9f + 0.4f * stalled) * tr_sin(self->attack) - 30 * pitch_rate +
+                  0.37f * elevator;
+    float yaw = 0.12f * slip - 0.5f * yaw_rate - 0.02f * roll_rate + 0.025f * rudder;
     float roll = -0.05f * slip - 0.45f * attached * roll_rate + 0.06f * yaw_rate + 0.055f * aileron;
     return tr_v3(pitch * fighter.chord, -yaw * fighter.span, -roll * fighter.span);
 }
@@ -526,6 +528,8 @@ typedef struct brain {
     uint64_t next_choice; /* tick */
     tr_entity target;
     tr_vec3 waypoint;
+    tr_vec3 last_line;
+    uint64_t last_tick;
 } brain;
 
 static int8_t stick(float deflection) {
@@ -561,9 +565,11 @@ static tr_vec3 choose_line(tr_bot *bot, tr_vec3 from, uint8_t team, bool *hostil
         return tr_sub(mind->waypoint, from);
     }
     tr_vec3 line = tr_sub(target->position, from);
-    float lead =
-        95 * tr_length(line) / MUZZLE_SPEED; /* a typical speed, since theirs is not sent */
-    return tr_add(line, tr_scale(tr_rotate(target->attitude, AHEAD), lead));
+    float seconds = (float)(bot->step->tick - mind->last_tick) * bot->step->dt;
+    tr_vec3 drift = tr_scale(tr_sub(line, mind->last_line), 1 / tr_max(seconds, bot->step->dt));
+    mind->last_line = line;
+    mind->last_tick = bot->step->tick;
+    return tr_add(line, tr_scale(drift, tr_min(tr_length(line) / MUZZLE_SPEED, 1.2f)));
 }
 
 /* Banks until the line is overhead and pulls, without stalling; close in, uses the rudder. */
@@ -572,10 +578,10 @@ static void fly_along(const plane *self, tr_vec3 line, input *in) {
     tr_vec3 sky = tr_unrotate(self->attitude, UP);
     float off = tr_atan2(tr_length(tr_v3(way.x, way.y, 0)), -way.z);
     float bank = tr_atan2(way.x + 0.05f * sky.x, way.y + 0.05f * sky.y);
-    float pull = way.z > 0 ? 1 : 5 * way.y;
+    float pull = way.z > 0 ? 1 : 14 * way.y;
     in->roll = stick(bank * tr_min(0.3f + 6 * off, 1.6f) + 0.15f * self->spin.z);
-    in->pitch = stick(tr_clamp(pull - 0.5f * self->spin.x, -0.4f, 0.85f));
-    in->rudder = stick(8 * way.x + 2 * self->spin.y);
+    in->pitch = stick(tr_clamp(pull + 0.3f * self->spin.x, -0.4f, 0.75f));
+    in->rudder = stick(14 * way.x + self->spin.y);
     in->throttle = 100;
 }
 
@@ -588,7 +594,7 @@ static void bot(tr_bot *bot, void *pressed) {
         tr_vec3 nose = tr_rotate(self->attitude, AHEAD),
                 level = tr_normalize(tr_v3(nose.x, 0, nose.z));
         tr_vec3 soon = tr_add(self->position, tr_scale(self->velocity, 4));
-        in->fire = hostile && tr_length(line) < 700 && tr_dot(tr_normalize(line), nose) > 0.998f;
+        in->fire = hostile && tr_length(line) < 700 && tr_dot(tr_normalize(line), nose) > 0.999f;
         if (tr_min(soon.y, self->position.y) < surface(bot->step->level, soon) + 150) {
             line = tr_add(level, tr_scale(UP, 0.6f));
         } else if (tr_length(self->velocity) < 60) {
