@@ -371,21 +371,20 @@ static bool turn_towards(tr_bot *bot, input *held, tr_vec3 line) {
     return tr_abs(turn) < most;
 }
 
-static void fight(tr_bot *bot, const runner *self, brain *mind) {
+static void fight(tr_bot *bot, brain *mind) {
     const tr_world *world = tr_bot_world(bot);
     input *held = &mind->held;
     if (every(bot, &mind->until_look, 0.15f, 0.35f)) {
+        const tr_player_info *info = tr_player_get(world, bot->step->player);
+        float shake = info && info->bot ? 1.2f : 0.5f; /* those who fill seats go easy on people */
         mind->target = choose_target(bot, world, held->yaw);
-        mind->aim_error.x = tr_random_range(bot->rng, -0.5f, 0.5f);
-        mind->aim_error.z = tr_random_range(bot->rng, -0.5f, 0.5f);
+        mind->aim_error.x = tr_random_range(bot->rng, -shake, shake);
+        mind->aim_error.z = tr_random_range(bot->rng, -shake, shake);
     }
     tr_vec3 line = line_to(bot, tr_get(world, mind->target, RUNNER));
     held->fire = false;
     if (tr_length(line) > 0) {
         held->fire = turn_towards(bot, held, tr_add(line, mind->aim_error));
-    } else if (tr_length(self->position) > 20) { /* the fighting is in the middle */
-        turn_towards(bot, held, tr_scale(self->position, -1));
-        held->forward = 1;
     }
 }
 
@@ -400,7 +399,7 @@ static void bot(tr_bot *bot, void *pressed) {
     }
     roam(bot, bot->entity, mind);
     if (bot->behaviour == TR_PLAY) {
-        fight(bot, bot->entity, mind);
+        fight(bot, mind);
     } else if (bot->behaviour == TR_BENCH) {
         mind->held.fire = every(bot, &mind->until_fire, 1, 1);
     }
