@@ -161,8 +161,8 @@ logger logsink_logger(logsink *sink) {
     return (logger){enqueue, sink};
 }
 
-bool logsink_flush(logsink *sink) {
-    uint64_t target = sink->queued, deadline = clock_now() + 500 * CLOCK_MS;
+bool logsink_flush(logsink *sink, uint32_t patience_ms) {
+    uint64_t target = sink->queued, deadline = clock_now() + patience_ms * CLOCK_MS;
     while (sink->written < target && clock_now() < deadline) {
         clock_sleep(CLOCK_MS / 4);
     }
@@ -175,7 +175,7 @@ uint64_t logsink_dropped(const logsink *sink) {
 
 void logsink_destroy(logsink *sink) {
     /* A thread that is stuck on a stream that nobody reads is left to the end of the process. */
-    if (!sink || !logsink_flush(sink)) {
+    if (!sink || !logsink_flush(sink, 500)) {
         return;
     }
     close(sink->pipe[1]);

@@ -13,7 +13,7 @@ typedef void logsink_writer(void *context, int level, const char *line);
 logsink *logsink_create(logsink_writer *writer, void *context, bool debug,
                         char error[TR_ERROR_SIZE]);
 logger logsink_logger(logsink *sink);
-/* Waits up to half a second for what has been logged to be written. False if it was not. */
-bool logsink_flush(logsink *sink);
+/* Waits for what has been logged to be written. False if that took too long. */
+bool logsink_flush(logsink *sink, uint32_t patience_ms);
 uint64_t logsink_dropped(const logsink *sink);
 void logsink_destroy(logsink *sink);

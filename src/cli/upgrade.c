@@ -1,0 +1,31 @@
+/* tickring upgrade: SIGUSR2, with the verdict waited for. */
+#include <limits.h>
+#include <stdio.h>
+
+#include "cli/cli.h"
+#include "runtime/verdict.h"
+
+static int run_upgrade(int argc, char **argv) {
+    uint64_t seconds = 60;
+    int first = cli_parse(argc, argv,
+                          (cli_flag[]){{"timeout", "S", "how long to wait (default 60)",
+                                        .integer = &seconds, .min = 1, .max = 3600},
+                                       {0}});
+    char *end = "?";
+    long pid = first == argc - 1 ? strtol(argv[first], &end, 10) : 0;
+    if (*end || pid < 1 || pid > INT_MAX) {
+        return cli_misuse("give the server's process id");
+    }
+    char text[TR_ERROR_SIZE];
+    if (!verdict_request((pid_t)pid, (uint32_t)seconds, text)) {
+        return cli_fail("%s", text);
+    }
+    puts(text);
+    return EXIT_SUCCESS;
+}
+
+CLI_COMMAND(
+    upgrade, .operands = "PID",
+    .summary = "Move a running server to the program and game now on disk",
+    .details = "Every match carries on. Exits with 1, and the reason, if the server refuses.",
+    .run = run_upgrade);

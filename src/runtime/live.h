@@ -1,0 +1,59 @@
+/* Live state: one mapped file for each room, which the next process finds after an upgrade or a
+ * crash. A file is written as NAME.new and renamed to NAME.room once its room is whole. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/log.h"
+#include "lobby/lobby.h"
+#include "store/recorder.h"
+
+enum { LIVE_VERSION = 1, LIVE_BOOT_ID_SIZE = 40 };
+
+/* What comes before the room's memory in a file. */
+typedef struct live_header {
+    char magic[12];
+    uint32_t version;
+    uint64_t size; /* of the whole file */
+    char boot_id[LIVE_BOOT_ID_SIZE];
+    _Atomic uint64_t faulted_ns; /* when its rules last crashed or hung the server */
+    _Atomic uint32_t faults;     /* such times in a row */
+    uint8_t spare[52];
+} live_header;
+
+/* Finds the room's memory in a file, which is untrusted and aligned to 64. False, with the reason,
+ * if it is torn, stale, foreign or of a newer version. */
+bool live_read(bytes file, const char *boot_id, bytes *memory, char error[TR_ERROR_SIZE]);
+
+typedef struct live live;
+typedef struct guard_post guard_post;
+
+/* Makes the directory, checks that it is private, and locks it. */
+live *live_open(const char *directory, recorder *recorder, logger log, char error[TR_ERROR_SIZE]);
+/* Leaves the files of the rooms that are still open. */
+void live_close(live *state);
+
+/* lobby_host's three hooks, on the lobby's thread. */
+bool live_allocate(live *state, const match_identity *identity, room_block *block,
+                   char error[TR_ERROR_SIZE]);
+void live_opened(live *state, const room_block *block, room *opened);
+void live_release(live *state, const room_block *block, room *stopped);
+
+typedef struct live_recovery {
+    uint32_t recovered, set_aside;
+} live_recovery;
+
+/* Gives the lobby every room that was left here, under the eye of the calling thread's `post`. */
+live_recovery live_recover(live *state, lobby *into, guard_post *post);
+/* Before an upgrade, once the workers have stopped. */
+void live_checkpoint(live *state);
+
+/* Notes against a room, by its block's handle, that its rules brought the server down. Returns the
+ * room's name. Safe in a signal handler. */
+const char *live_blame(void *handle);
+
+/* Whether a directory has rooms in it. */
+bool live_any(const char *directory);
+/* Whether this build could take over the rooms that another process is running there. */
+bool live_check(const char *directory, const schema *schema, uint64_t rules,
+                char error[TR_ERROR_SIZE]);
