@@ -1,0 +1,36 @@
+/* The two judges of `tickring check`. Each watches a running room, and fails with the first tick
+ * and field that it finds wrong. */
+#pragma once
+
+#include "room/room.h"
+
+enum { CHECK_CLIENTS_MAX = 16 };
+
+/* ---- Runs every tick again from a copy, and every segment again from its keyframe ----------- */
+
+typedef struct rerun {
+    const match *live;
+    bytes memory; /* the room's */
+    match *copy;
+    uint8_t *segment, *keyframe;
+    size_t keyframe_size;
+    uint64_t serial; /* of the segment being followed */
+    size_t applied;  /* bytes of it */
+} rerun;
+
+/* `rules` is a schema of its own for the copy. Call rerun_stop even if this fails. */
+bool rerun_start(rerun *judge, const schema *rules, const room *live, bytes memory,
+                 char error[TR_ERROR_SIZE]);
+/* After each room_step. */
+bool rerun_judge(rerun *judge, char error[TR_ERROR_SIZE]);
+void rerun_stop(rerun *judge);
+
+/* ---- Compares what clients predict with what the server then tells them -------------------- */
+
+/* A move has no context to hang this on, so there is one such judge in the process. It stands in
+ * for the moves in the server's schema. */
+void prediction_start(schema *server);
+/* After each update of a client. `upset` is true if the server has just missed an input. */
+bool prediction_judge(const tr_client *client, bool upset, char error[TR_ERROR_SIZE]);
+/* Predicted ticks that nothing outside the move disturbed, and so had to be exact. */
+uint64_t prediction_ticks_judged(void);
