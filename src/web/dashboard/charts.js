@@ -25,17 +25,25 @@ const CHARTS = [
   ['Players', '', { players: (span) => span.now.players, rooms: (span) => span.now.rooms }],
   ['Tick time', 'ms', spread('tick_ns')],
   ['Tick lateness', 'ms', spread('lateness_ns')],
-  ['Traffic', 'kB/s', {
-    out: (span) => span.rate('bytes_out') / 1e3,
-    in: (span) => span.rate('bytes_in') / 1e3,
-  }],
+  [
+    'Traffic',
+    'kB/s',
+    {
+      out: (span) => span.rate('bytes_out') / 1e3,
+      in: (span) => span.rate('bytes_in') / 1e3,
+    },
+  ],
   ['Round trip', 'ms', spread('round_trip_ns')],
-  ['Refusals', 'a second', {
-    'dropped datagrams': (span) =>
-      Object.keys(span.now.dropped).reduce((sum, key) => sum + span.rate(key, 'dropped'), 0),
-    'clamped moves': (span) => span.rate('clamps'),
-    'late shots': (span) => span.rate('shots_rejected'),
-  }],
+  [
+    'Refusals',
+    'a second',
+    {
+      'dropped datagrams': (span) =>
+        Object.keys(span.now.dropped).reduce((sum, key) => sum + span.rate(key, 'dropped'), 0),
+      'clamped moves': (span) => span.rate('clamps'),
+      'late shots': (span) => span.rate('shots_rejected'),
+    },
+  ],
 ];
 
 /** @param {Lines} lines @returns {uPlot.Options} */
@@ -55,16 +63,19 @@ function options(lines) {
     ],
     series: [
       {},
-      ...Object.keys(lines).map((label, index) => /** @type {uPlot.Series} */ ({
-        label,
-        stroke: COLOURS[index],
-        fill: index === 0 ? `${COLOURS[0]}1f` : undefined,
-        width: 1.5,
-        points: { show: false },
-        // With the cursor elsewhere, the legend shows the newest value.
-        value: (plot, value, line, at) =>
-          short(at === null ? (plot.data[line].at(-1) ?? null) : value),
-      })),
+      ...Object.keys(lines).map(
+        (label, index) =>
+          /** @type {uPlot.Series} */ ({
+            label,
+            stroke: COLOURS[index],
+            fill: index === 0 ? `${COLOURS[0]}1f` : undefined,
+            width: 1.5,
+            points: { show: false },
+            // With the cursor elsewhere, the legend shows the newest value.
+            value: (plot, value, line, at) =>
+              short(at === null ? (plot.data[line].at(-1) ?? null) : value),
+          }),
+      ),
     ],
   };
 }

@@ -73,16 +73,36 @@ function showFigures(span) {
     ['Recordings', short(now.recording_bytes / 1e6), 'MB'],
     ['Memory', short(now.resident_bytes / 1e6), 'MB'],
   ];
-  update(byId('tiles'), tiles.map(([name, value, unit]) =>
-    element('div', element('dt', name), element('dd', value, element('small', unit)))));
+  update(
+    byId('tiles'),
+    tiles.map(([name, value, unit]) =>
+      element('div', element('dt', name), element('dd', value, element('small', unit))),
+    ),
+  );
   showTable(
     'workers',
-    ['Worker', 'CPU', 'State', 'Rooms', 'Connections', 'Busy %', 'Tick p99 ms', 'Late p99 ms',
-      'Skipped', 'Loss %'],
+    [
+      'Worker',
+      'CPU',
+      'State',
+      'Rooms',
+      'Connections',
+      'Busy %',
+      'Tick p99 ms',
+      'Late p99 ms',
+      'Skipped',
+      'Loss %',
+    ],
     now.workers.map((worker, index) => [
-      index, worker.cpu, worker.advancing ? 'ticking' : 'stalled', worker.rooms,
-      worker.connections, short(span.busy(index)), short(span.quantile('tick_ns', 0.99, index)),
-      short(span.quantile('lateness_ns', 0.99, index)), worker.ticks_skipped,
+      index,
+      worker.cpu,
+      worker.advancing ? 'ticking' : 'stalled',
+      worker.rooms,
+      worker.connections,
+      short(span.busy(index)),
+      short(span.quantile('tick_ns', 0.99, index)),
+      short(span.quantile('lateness_ns', 0.99, index)),
+      worker.ticks_skipped,
       short(span.loss(index)),
     ]),
   );
@@ -99,22 +119,36 @@ async function showRooms() {
   const { rooms } = await read('v1/rooms');
   const anchor = (/** @type {Room} */ room) => `#${encodeURIComponent(room.name)}`;
   const chosen = rooms.find((room) => anchor(room) === location.hash) ?? rooms.at(0);
-  showTable('rooms', ['Room', 'Players', 'Watching', 'Bots', 'Worker', 'Age'], rooms.map((room) => [
-    Object.assign(element('a', room.name), {
-      href: anchor(room),
-      ariaCurrent: room === chosen ? 'true' : null,
-    }),
-    `${room.players} / ${room.seats}`, room.spectators, room.bots, room.worker,
-    duration((Date.now() - room.started_unix_ms) / 1000),
-  ]));
+  showTable(
+    'rooms',
+    ['Room', 'Players', 'Watching', 'Bots', 'Worker', 'Age'],
+    rooms.map((room) => [
+      Object.assign(element('a', room.name), {
+        href: anchor(room),
+        ariaCurrent: room === chosen ? 'true' : null,
+      }),
+      `${room.players} / ${room.seats}`,
+      room.spectators,
+      room.bots,
+      room.worker,
+      duration((Date.now() - room.started_unix_ms) / 1000),
+    ]),
+  );
   /** @type {{ players?: Player[] }} */
   const { players = [] } = chosen ? await read(`v1/players?room=${anchor(chosen).slice(1)}`) : {};
   byId('players-title').textContent = chosen ? `Players in ${chosen.name}` : 'Players';
-  showTable('players', ['Name', 'Id', 'Role', 'Link', 'RTT ms', 'Loss %'], players.map((player) => [
-    player.name, player.id, player.team ? `${player.role}, team ${player.team}` : player.role,
-    player.away ? 'away' : player.transport, player.round_trip_ms.toFixed(1),
-    (100 * player.loss_down).toFixed(1),
-  ]));
+  showTable(
+    'players',
+    ['Name', 'Id', 'Role', 'Link', 'RTT ms', 'Loss %'],
+    players.map((player) => [
+      player.name,
+      player.id,
+      player.team ? `${player.role}, team ${player.team}` : player.role,
+      player.away ? 'away' : player.transport,
+      player.round_trip_ms.toFixed(1),
+      (100 * player.loss_down).toFixed(1),
+    ]),
+  );
 }
 
 const plot = createCharts(byId('charts'));

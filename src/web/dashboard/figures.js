@@ -35,7 +35,10 @@ export class Span {
     const buckets = new Map();
     let count = 0;
     let sum = 0;
-    for (const [status, sign] of /** @type {const} */ ([[this.now, 1], [this.before, -1]])) {
+    for (const [status, sign] of /** @type {const} */ ([
+      [this.now, 1],
+      [this.before, -1],
+    ])) {
       for (const worker of status?.workers.filter((_, index) => index === (only ?? index)) ?? []) {
         count += sign * worker[name].count;
         sum += sign * worker[name].sum;

@@ -1,0 +1,27 @@
+# From this folder: PUBLIC_ADDRESS=play.example.com:7777 GUESTS=on docker compose up --build
+services:
+  tickring:
+    build:
+      context: ../..
+      dockerfile: scripts/deploy/Dockerfile
+    # No address translation in the packets' way, and the admin port stays on the host's loopback.
+    network_mode: host
+    environment:
+      TICKRING_PUBLIC_ADDRESS: ${PUBLIC_ADDRESS:-}
+      TICKRING_GUESTS: ${GUESTS:-off}
+    volumes:
+      - data:/var/lib/tickring
+      # Live state has to outlast the container, or a crash would drop its players.
+      - /dev/shm:/dev/shm
+    restart: on-failure
+    read_only: true
+    cap_drop: [ALL]
+    security_opt:
+      - no-new-privileges:true
+      - seccomp=./seccomp.json
+    ulimits:
+      nofile: 262144
+      memlock: 1073741824
+
+volumes:
+  data:

@@ -1,0 +1,105 @@
+#!/bin/bash
+# Runs as root in the machine that run.sh boots, with its files in /mnt.
+set -euo pipefail
+trap 'echo "FAILED at line $LINENO: $BASH_COMMAND"; journalctl -n 60 -o cat -u "tickring*"' ERR
+set -E
+
+ok() { echo "ok: $*"; }
+property() { systemctl show --value -p "$1" "${2:-tickring}"; }
+logged() { [ -n "$(journalctl -q -o cat -u "$1" -g "$2")" ]; }
+
+await() {
+    for _ in $(seq 300); do
+        "$@" && return
+        sleep 0.1
+    done
+    return 1
+}
+
+playing() {
+    [ "$(tickring admin players --admin "127.0.0.1:$1" 2>/dev/null | grep -c ' udp ')" = "$2" ]
+}
+
+# play PORT COUNT [FLAG...]: the admin port is 2,000 higher.
+play() {
+    tickring bots --server "127.0.0.1:$1" --bots "$2" --key-file /etc/tickring/key --json \
+        "${@:3}" >/tmp/bots.json 2>/tmp/bots.log &
+    bots=$!
+    await playing $(($1 + 2000)) "$2"
+    sleep 1.5 # a bot's figures start a second after it joins
+}
+
+# Waits longer than a client's timeout, so that a lost connection would show.
+finish() {
+    sleep 6
+    kill -TERM "$bots"
+    wait "$bots"
+    grep -Eq '"disconnects": *0\b' /tmp/bots.json
+    grep -Eo '"(connected|disconnects|snapshot_gap_max_ms)": *[0-9.]+' /tmp/bots.json | xargs
+}
+
+restarted() {
+    [ "$(property NRestarts "$1")" = 1 ] && systemctl -q is-active "$1"
+}
+
+apt-get install -qq -y --no-install-recommends /mnt/first.deb >/dev/null
+systemctl -q is-active tickring
+pid=$(property MainPID)
+[ "$(stat -c %u "/proc/$pid")" != 0 ]
+ok "the package installs and starts: $(property StatusText)"
+systemd-analyze security --threshold=20 tickring | tail -n 1
+
+play 7777 32
+systemctl reload tickring
+ok "reload"
+
+game=/usr/lib/tickring/games/arena.so
+mv $game $game.saved
+cp /usr/lib/tickring/games/duel.so $game
+if systemctl reload tickring 2>/dev/null; then false; fi
+mv $game.saved $game
+ok "a reload to another game fails"
+
+old=$(stat -Lc %i "/proc/$pid/exe")
+apt-get install -qq -y /mnt/second.deb >/dev/null
+[ "$(stat -Lc %i "/proc/$pid/exe")" != "$old" ]
+[ "$(property MainPID)" = "$pid" ]
+ok "a package upgrade runs the new binary in the same process"
+
+kill -9 "$pid"
+await restarted tickring
+finish
+ok "the bots played through all that and a kill -9"
+
+install -m 644 /mnt/hang.so /usr/lib/tickring/games/
+printf 'game = hang\nport = 7778\nadmin = 127.0.0.1:9778\n' >/etc/tickring/hang.ini
+systemctl start tickring@hang
+play 7778 4 --game hang
+touch "/run/hang-$(property MainPID tickring@hang)"
+await restarted tickring@hang
+logged tickring@hang "result 'watchdog'"
+finish
+ok "a hung worker trips the watchdog, and its players stay"
+
+tickring admin drain --admin 127.0.0.1:9778 --data-dir /var/lib/tickring-hang
+await eval '! systemctl -q is-active tickring@hang'
+[ "$(property Result tickring@hang)" = success ]
+ok "a drained instance stops, and stays stopped"
+
+# The container's profile, as a filter that kills at any other call.
+allowed=$(grep -v : /mnt/seccomp.json | grep -Eo '[a-z0-9_]+' | xargs)
+systemd-run -q -u tickring-filtered -p Type=notify -p "SystemCallFilter=$allowed" \
+    -p StateDirectory=filtered tickring serve --game realm --port 7779 --admin 127.0.0.1:9779 \
+    --key-file /etc/tickring/key
+play 7779 4 --game realm
+tickring upgrade "$(property MainPID tickring-filtered)"
+finish
+systemctl stop tickring-filtered
+if logged tickring-filtered 'Failed with'; then false; fi
+ok "the server makes no call outside the seccomp profile"
+
+apt-get purge -qq -y tickring >/dev/null 2>&1
+if systemctl -q is-active tickring; then false; fi
+[ -s /etc/tickring/key ]
+ok "a purge stops the service and keeps the key"
+touch /mnt/passed
