@@ -2,11 +2,11 @@
 
 #include <assert.h>
 #include <fcntl.h>
-#include <netinet/in.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "base/text.h"
+#include "runtime/sockets.h"
 
 const char *http_method(const http_request *request) {
     return request->method;
@@ -28,34 +28,19 @@ const char *http_query(const http_request *request, const char *name) {
     return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-static address sockaddr_to_address(const struct sockaddr *from) {
-    const struct sockaddr_in *four = (const void *)from;
-    const struct sockaddr_in6 *six = (const void *)from;
-    address to = {.port = ntohs(four->sin_port), .family = ADDRESS_IPV4};
-    if (from->sa_family == AF_INET) {
-        memcpy(to.ip, &four->sin_addr, 4);
-    } else if (IN6_IS_ADDR_V4MAPPED(&six->sin6_addr)) {
-        memcpy(to.ip, six->sin6_addr.s6_addr + 12, 4);
-    } else {
-        to.family = ADDRESS_IPV6;
-        memcpy(to.ip, &six->sin6_addr, 16);
-    }
-    return to;
-}
-
 address http_peer(const http_request *request) {
-    return sockaddr_to_address(
-        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
-            ->client_addr);
+    return sockets_read_address((const socket_address *)MHD_get_connection_info(
+                                    request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+                                    ->client_addr);
 }
 
 address http_local(const http_request *request) {
-    struct sockaddr_storage local = {0};
+    socket_address local = {0};
     socklen_t size = sizeof local;
     int socket =
         MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    getsockname(socket, (struct sockaddr *)&local, &size);
-    return sockaddr_to_address((struct sockaddr *)&local);
+    getsockname(socket, &local.any, &size);
+    return sockets_read_address(&local);
 }
 
 json_t *http_json(http_request *request) {

@@ -1,4 +1,5 @@
 #include "http/front.h"
+#include "runtime/sockets.h"
 #include "server/settings.h"
 
 _Static_assert((int)SETTINGS_LIST_MAX <= FRONT_NAMES_MAX &&
@@ -22,9 +23,6 @@ void settings_front(const settings *from, front_config *config) {
     borrow(&from->admin_hosts, config->admin_hosts);
     config->proxy_count = from->proxies.count;
     for (uint32_t i = 0; i < from->proxies.count; i++) {
-        char text[SETTINGS_ITEM_SIZE];
-        settings_address_text(&from->proxies.items[i], true, text);
-        address_parse(text, &config->proxies[i]);
-        config->proxies[i].port = 0;
+        config->proxies[i] = sockets_read_address((const socket_address *)&from->proxies.items[i]);
     }
 }
