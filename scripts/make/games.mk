@@ -10,7 +10,7 @@ GOLDEN_gcc-O3 := CC=gcc CFLAGS='-O3 -march=native'
 GOLDEN_clang-O0 := CC=clang CFLAGS=-O0
 GOLDEN_clang-O3 := CC=clang CFLAGS='-O3 -march=native'
 GOLDEN_aarch64 := CC=aarch64-linux-gnu-gcc CFLAGS=-O2 CPPFLAGS='-idirafter /usr/include' \
-	LDFLAGS=-static EMULATOR=qemu-aarch64
+	PACKAGE_CFLAGS= LDFLAGS=-static EMULATOR=qemu-aarch64
 SCRIPTED_SOURCES := test/golden/scripted.c $(call sources,sim) src/base/hash.c src/base/text.c
 GOLDEN_ENDS = for game in $(GAMES); do \
 	echo $$game $$(tail -n 1 $(BUILD)/golden/gcc-O0/scripted/$$game.txt); done
@@ -18,7 +18,7 @@ GOLDEN_ENDS = for game in $(GAMES); do \
 .SECONDEXPANSION:
 $(BUILD)/scripted/%.txt: $$(call objects,$$(wildcard src/games/$$*/*.c) $(SCRIPTED_SOURCES))
 	@mkdir -p $(@D)
-	$(LINK) $^ -o $(@D)/$*
+	$(LINK) $^ -lm -o $(@D)/$*
 	$(EMULATOR) $(@D)/$* > $@
 
 .PHONY: golden test-golden $(GOLDEN_BUILDS:%=golden-%)
