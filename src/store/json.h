@@ -14,10 +14,13 @@ typedef enum record_part { RECORD_ALL, RECORD_SAVED } record_part;
 
 /* Both return a new reference. */
 json_t *field_to_json(const tr_field *field, const void *state);
-json_t *record_to_json(const record *record, record_part part, const void *state);
+json_t *record_to_json(const record *type, record_part part, const void *state);
 
-/* Sets the fields that `object` names and leaves the rest, so start from `record->initial`.
+/* Sets the fields that `object` names and leaves the rest, so start from `type->initial`.
  * Unknown names and surplus elements are passed over, and numbers saturate. A value of the wrong
  * shape fails, naming its field. */
-bool record_from_json(const record *record, record_part part, const json_t *object, void *state,
+bool record_from_json(const record *type, record_part part, const json_t *object, void *state,
                       char error[TR_ERROR_SIZE]);
+
+/* A whole number that is not negative, or a string of its digits. */
+bool json_to_u64(const json_t *value, uint64_t *out);

@@ -20,6 +20,7 @@ typedef struct store_config {
     const char *play_url; /* the WebSocket for browsers; NULL for ws://ADDRESS/v1/play */
     uint64_t fleet;       /* a hash of the key and protocol id: equal hosts share their players */
     uint32_t max_players; /* the most members and pending joins at once, over all workers */
+    bool resuming;        /* rooms are being recovered: start even if the database is away */
     logger log;
     void (*wake)(void *context); /* from the store's thread: there are answers. May be NULL */
     void *context;
@@ -27,16 +28,16 @@ typedef struct store_config {
 
 /* Connects, creates the tables or checks their version, and starts the thread. */
 store *store_open(const store_config *config, char error[TR_ERROR_SIZE]);
-store_port store_get_port(store *store);
+store_port store_get_port(store *self);
 
 /* Call once nobody sends any more. Writes all that is waiting; what the database will not take
  * within `patience_ms` goes to a file in the data directory, which the next start writes.
  * `returning` keeps the host's lease and rooms, for an upgrade. False if anything was lost. */
-bool store_close(store *store, uint32_t patience_ms, bool returning);
+bool store_close(store *self, uint32_t patience_ms, bool returning);
 
 typedef struct store_stats {
     uint64_t saves, loads, results; /* that landed */
-    uint64_t failures;              /* statements that failed, and were retried */
+    uint64_t failures;              /* attempts that failed, and were repeated */
     uint64_t fenced;                /* saves refused because another host had claimed the player */
     uint64_t refused;               /* claims */
     uint64_t dropped;               /* requests that found the queue full */
@@ -45,20 +46,24 @@ typedef struct store_stats {
 } store_stats;
 
 /* From any thread. */
-store_stats store_get_stats(const store *store);
+store_stats store_get_stats(const store *self);
 
-/* The two below wait for the database, on a connection of their own: never call them from a worker
- * or the lobby. While the store is not healthy they return at once. */
+/* Those below wait for the database, on a connection of their own: never call them from a worker
+ * or the lobby. */
 
 typedef struct store_host {
     char address[STORE_ADDRESS_SIZE], play_url[STORE_URL_SIZE];
 } store_host;
 
-/* Where a token for `room` ("" for any) should lead. True with another host; false for this one,
- * which is also the answer with SQLite and during an outage. A new name is promised to the chosen
- * host for `seconds`, so that friends who ask different hosts at once still meet. */
-bool store_locate(store *store, const char *room, uint32_t seconds, store_host *elsewhere);
+/* Where a token for `room` ("" for any) should lead. Fills in `host`, and is true if that is
+ * another one. With SQLite, and during an outage, it is this one. A new name is promised to the
+ * chosen host for `seconds`, so that friends who ask different hosts at once still meet. */
+bool store_locate(store *self, const char *room, uint32_t seconds, store_host *host);
+
+/* Takes the name for a room that this host is about to open. False, with its `host`, if another
+ * has it. */
+bool store_take_name(store *self, const char *room, store_host *host);
 
 /* A JSON array of the results numbered above `after`, oldest first; NULL on failure. */
-struct json_t *store_results(store *store, uint64_t after, uint32_t limit,
+struct json_t *store_results(store *self, uint64_t after, uint32_t limit,
                              char error[TR_ERROR_SIZE]);
