@@ -6,8 +6,6 @@
 #include "lobby/lobby.h"
 
 json_t *admin_id_json(uint64_t id);
-/* Takes a decimal string, or a whole number. */
-bool admin_read_id(const json_t *value, uint64_t *id);
 
 /* All but its settings. */
 json_t *admin_room_json(const room_listing *listed);

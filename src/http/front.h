@@ -46,7 +46,7 @@ front *front_start(const front_config *config, char error[TR_ERROR_SIZE]);
 void front_stop(front *self);
 
 /* For a handler: mints a token for the host that should have this player, from the `id`, `user`
- * and `lifetime_s` of `order`. `host` gets that host's address, and its play_url unless it is this
- * one. May wait for the database. */
-void front_mint(const front_config *config, const http_request *request, token_order order,
+ * and `lifetime_s` of `order`. Fills in `host`, and is true if that is another one. May wait for
+ * the database. */
+bool front_mint(const front_config *config, const http_request *request, token_order order,
                 uint8_t token[TR_TOKEN_SIZE], store_host *host);
