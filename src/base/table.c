@@ -3,21 +3,21 @@
 #include <assert.h>
 #include <stdlib.h>
 
-bool table_init(table *made, size_t capacity, uint64_t salt) {
+bool table_init(hash_table *made, size_t capacity, uint64_t salt) {
     size_t slots = 2;
     while (slots < 2 * capacity) {
         slots *= 2;
     }
-    *made = (table){calloc(slots, sizeof(table_slot)), slots - 1, 0, capacity, salt};
+    *made = (hash_table){calloc(slots, sizeof(table_slot)), slots - 1, 0, capacity, salt};
     return made->slots != NULL;
 }
 
-void table_free(table *from) {
+void table_free(hash_table *from) {
     free(from->slots);
-    *from = (table){0};
+    *from = (hash_table){0};
 }
 
-static size_t home_of(const table *from, uint64_t key) {
+static size_t home_of(const hash_table *from, uint64_t key) {
     const uint64_t golden = 0x9e3779b97f4a7c15u;
     uint64_t mixed = (key ^ from->salt) * golden;
     mixed = (mixed ^ mixed >> 32) * golden;
@@ -25,7 +25,7 @@ static size_t home_of(const table *from, uint64_t key) {
 }
 
 /* The key's slot, or the empty one where it would go. At least half of the slots are empty. */
-static size_t find(const table *from, uint64_t key) {
+static size_t find(const hash_table *from, uint64_t key) {
     size_t index = home_of(from, key);
     while (from->slots[index].value && from->slots[index].key != key) {
         index = (index + 1) & from->mask;
@@ -33,18 +33,18 @@ static size_t find(const table *from, uint64_t key) {
     return index;
 }
 
-void *table_get(const table *from, uint64_t key) {
+void *table_get(const hash_table *from, uint64_t key) {
     return from->slots[find(from, key)].value;
 }
 
-void table_put(table *into, uint64_t key, void *value) {
+void table_put(hash_table *into, uint64_t key, void *value) {
     table_slot *slot = &into->slots[find(into, key)];
     into->count += slot->value == NULL;
     assert(value && into->count <= into->capacity);
     *slot = (table_slot){key, value};
 }
 
-void table_remove(table *from, uint64_t key, const void *value) {
+void table_remove(hash_table *from, uint64_t key, const void *value) {
     size_t hole = find(from, key);
     if (!value || from->slots[hole].value != value) {
         return;

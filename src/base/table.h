@@ -10,18 +10,18 @@ typedef struct table_slot {
     void *value; /* NULL in an empty slot */
 } table_slot;
 
-typedef struct table {
+typedef struct hash_table {
     table_slot *slots;
     size_t mask, count, capacity;
     uint64_t salt;
-} table;
+} hash_table;
 
 /* A secret `salt` keeps outsiders from choosing keys that collide. False if memory runs out. */
-bool table_init(table *made, size_t capacity, uint64_t salt);
-void table_free(table *from);
+bool table_init(hash_table *made, size_t capacity, uint64_t salt);
+void table_free(hash_table *from);
 
-void *table_get(const table *from, uint64_t key);
+void *table_get(const hash_table *from, uint64_t key);
 /* Adds or replaces. The caller keeps within the capacity. */
-void table_put(table *into, uint64_t key, void *value);
+void table_put(hash_table *into, uint64_t key, void *value);
 /* Does nothing unless `key` still leads to `value`. */
-void table_remove(table *from, uint64_t key, const void *value);
+void table_remove(hash_table *from, uint64_t key, const void *value);

@@ -2,6 +2,7 @@
  * simulator. Each calls its own host, on its own thread, and no callback may call back in. */
 #pragma once
 
+#include "base/log.h"
 #include "link/packet.h"
 
 enum { NODE_LOBBY = 255, SHARDS_MAX = 255 }; /* shards count from 0 */
@@ -18,8 +19,6 @@ typedef struct datagram {
     uint32_t connection;  /* 0 from a socket; the lobby sets it when forwarding */
     bytes data;           /* borrowed for the call; at most DATAGRAM_IN_MAX matter */
 } datagram;
-
-typedef enum node_severity { NODE_INFO, NODE_WARNING, NODE_ERROR } node_severity;
 
 typedef struct node_host {
     void *context;
@@ -38,8 +37,7 @@ typedef struct node_host {
     void (*stream_send)(void *context, uint64_t stream, bytes payload);
     /* Closes it after what has been sent. Nothing more is said of it, by either side. */
     void (*stream_close)(void *context, uint64_t stream);
-    /* One line, which may hold users' text, cleaned of control characters. */
-    void (*log)(void *context, node_severity severity, const char *line);
+    logger log;
 } node_host;
 
 typedef enum drop_reason {
