@@ -2,7 +2,7 @@
  * room's memory, so a worker tells it nothing and never waits for it.
  *
  * Call these from any thread but a ticking worker: they take a lock and may copy a segment or
- * two. Only create, flush and destroy wait for the disk. With a NULL recorder they do nothing. */
+ * two. Only flush and destroy wait for the disk. With a NULL recorder they do nothing. */
 #pragma once
 
 #include "base/bytes.h"
@@ -14,7 +14,7 @@ typedef struct recorded_room recorded_room;
 typedef struct recorder_config {
     const char *directory; /* made if missing; this recorder owns the .tkr files under it */
     uint64_t max_bytes;    /* of all recordings together; the oldest make way */
-    /* Called on the recorder's thread when writing starts to fail, and when it works again. */
+    /* Called when writing starts to fail, and when it works again. It must not block. */
     void (*warn)(void *context, const char *line);
     void *context;
 } recorder_config;

@@ -1,0 +1,257 @@
+#include "store/recording_shelf.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+typedef struct shelf_file {
+    char *path; /* first, so that a pointer to a path is a key */
+    uint64_t size;
+    uint64_t last_serial; /* 0 until the file has been read or written */
+    struct timespec modified;
+    TAILQ_ENTRY(shelf_file) by_age;
+} shelf_file;
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void resize(shelf *files, shelf_file *file, uint64_t size) {
+    files->bytes_stored += size - file->size;
+    file->size = size;
+}
+
+/* The entry for a path, made if need be, as the newest. NULL without memory. */
+static shelf_file *touch(shelf *files, const char *path) {
+    shelf_file **known = tfind(&path, &files->by_path, compare_paths);
+    shelf_file *file = known ? *known : calloc(1, sizeof *file + strlen(path) + 1);
+    if (known) {
+        TAILQ_REMOVE(&files->by_age, file, by_age);
+    } else if (file) {
+        file->path = memcpy(file + 1, path, strlen(path) + 1);
+    }
+    if (!file || !tsearch(file, &files->by_path, compare_paths)) {
+        free(file);
+        return NULL;
+    }
+    TAILQ_INSERT_TAIL(&files->by_age, file, by_age);
+    return file;
+}
+
+/* Also removes the day's folder, if that leaves it empty. */
+static void discard(shelf *files, shelf_file *file) {
+    resize(files, file, 0);
+    TAILQ_REMOVE(&files->by_age, file, by_age);
+    tdelete(file, &files->by_path, compare_paths);
+    unlink(file->path);
+    *strrchr(file->path, '/') = '\0';
+    if (strlen(file->path) > strlen(files->directory)) {
+        rmdir(file->path);
+    }
+    free(file);
+}
+
+static void make_room(shelf *files, uint64_t size) {
+    while (files->bytes_stored + size > files->max_bytes && !TAILQ_EMPTY(&files->by_age)) {
+        discard(files, TAILQ_FIRST(&files->by_age)); /* NOLINT(clang-analyzer-unix.Malloc) */
+        files->files_removed++;
+    }
+}
+
+static int compare_ages(const void *a, const void *b) {
+    struct timespec x = (*(shelf_file *const *)a)->modified;
+    struct timespec y = (*(shelf_file *const *)b)->modified;
+    return x.tv_sec != y.tv_sec ? (x.tv_sec > y.tv_sec ? 1 : -1) : (int)(x.tv_nsec - y.tv_nsec);
+}
+
+static void sort_by_age(shelf *files, size_t count) {
+    shelf_file **sorted = calloc(count + 1, sizeof(shelf_file *)), *file;
+    if (sorted) {
+        size_t at = 0;
+        TAILQ_FOREACH(file, &files->by_age, by_age) {
+            sorted[at++] = file;
+        }
+        qsort(sorted, at, sizeof(shelf_file *), compare_ages);
+        for (size_t i = 0; i < at; i++) {
+            touch(files, sorted[i]->path);
+        }
+        free(sorted);
+    }
+}
+
+void shelf_open(shelf *files) {
+    TAILQ_INIT(&files->by_age);
+    files->zstd = ZSTD_createCCtx();
+    char *roots[] = {(char *)files->directory, NULL};
+    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    size_t count = 0;
+    for (const FTSENT *found; walk && (found = fts_read(walk));) {
+        const char *extension = strrchr(found->fts_name, '.');
+        bool ours = found->fts_info == FTS_F && extension && strcmp(extension, ".tkr") == 0;
+        shelf_file *file = ours ? touch(files, found->fts_path) : NULL;
+        if (file) {
+            resize(files, file, (uint64_t)found->fts_statp->st_size);
+            file->modified = found->fts_statp->st_mtim;
+            count++;
+        }
+    }
+    if (walk) {
+        fts_close(walk);
+    }
+    sort_by_age(files, count);
+    make_room(files, 0);
+}
+
+void shelf_close(shelf *files) {
+    tdestroy(files->by_path, free);
+    ZSTD_freeCCtx(files->zstd);
+}
+
+/* Players name rooms, so only plain characters reach a path. */
+static const char *plain(char *name) {
+    const char *allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+    for (char *at = name; *(at += strspn(at, allowed));) {
+        *at = '_';
+    }
+    return name;
+}
+
+/* The same for every process that writes this part of this match. */
+static bool name_file(const shelf *files, keyframe_info info, char path[PATH_MAX]) {
+    time_t started = (time_t)(info.identity.started_unix_ms / 1000);
+    struct tm utc = {0};
+    char when[64] = "", part[32] = "";
+    if (gmtime_r(&started, &utc)) {
+        strftime(when, sizeof when, "%Y-%m-%d/%H%M%S", &utc);
+    }
+    uint64_t earlier = info.rates.tick_hz ? info.tick / info.rates.tick_hz / SHELF_PART_SECONDS : 0;
+    if (earlier > 0) {
+        snprintf(part, sizeof part, ".%" PRIu64, earlier + 1);
+    }
+    return snprintf(path, PATH_MAX, "%s/%s/%s-%s-%016" PRIx64 "%s.tkr", files->directory,
+                    plain(info.game), when, plain(info.identity.name), info.identity.id,
+                    part) < PATH_MAX;
+}
+
+static int open_file(char *path) {
+    const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
+    int fd = open(path, flags, 0640);
+    if (fd < 0 && errno == ENOENT) {
+        for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+            *slash = '\0';
+            mkdir(path, 0750);
+            *slash = '/';
+        }
+        fd = open(path, flags, 0640);
+    }
+    return fd;
+}
+
+static reader read_at(int fd, uint8_t *buffer, size_t size, uint64_t offset) {
+    ssize_t got = pread(fd, buffer, size, (off_t)offset);
+    return (reader){buffer, got > 0 ? (size_t)got : 0};
+}
+
+/* Finds where a file that this process did not write ends, and drops a half-written segment. */
+static bool resume(shelf *files, shelf_file *file, int fd, char *error) {
+    struct stat status;
+    if (fstat(fd, &status) != 0) {
+        return fail(error, "%s", strerror(errno));
+    }
+    uint64_t size = (uint64_t)status.st_size, end = 0;
+    if (file->last_serial && size == file->size) {
+        return true;
+    }
+    resize(files, file, size);
+    file->last_serial = 0;
+    uint8_t buffer[RECORDING_LABEL_SIZE];
+    if (size >= RECORDING_HEADER_SIZE) {
+        reader in = read_at(fd, buffer, RECORDING_HEADER_SIZE, 0);
+        if (!recording_read_header(&in, error)) {
+            return false;
+        }
+        for (end = RECORDING_HEADER_SIZE;;) {
+            recording_label label;
+            in = read_at(fd, buffer, sizeof buffer, end);
+            if (!recording_read_label(&in, &label, error) ||
+                end + sizeof buffer + label.packed_size > size) {
+                break;
+            }
+            end += sizeof buffer + label.packed_size;
+            file->last_serial = label.serial;
+        }
+    }
+    resize(files, file, end);
+    return end == size || ftruncate(fd, (off_t)end) == 0 || fail(error, "%s", strerror(errno));
+}
+
+/* All of it or none. `packed` starts with the file's header, which only a new file gets. */
+static bool write_tail(shelf *files, shelf_file *file, int fd, bytes packed, char *error) {
+    size_t skipped = file->size ? RECORDING_HEADER_SIZE : 0, size = packed.size - skipped;
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote =
+            pwrite(fd, packed.data + skipped + done, size - done, (off_t)(file->size + done));
+        if (wrote < 0) {
+            fail(error, "%s", strerror(errno));
+            file->last_serial = ftruncate(fd, (off_t)file->size) == 0 ? file->last_serial : 0;
+            return false;
+        }
+        done += (size_t)wrote;
+    }
+    resize(files, file, file->size + size);
+    files->bytes_written += size;
+    files->segments++;
+    return true;
+}
+
+static bool put(shelf *files, char *path, uint64_t serial, bytes packed, char *error) {
+    if (packed.size > files->max_bytes) {
+        return fail(error, "one segment is larger than the limit on all recordings");
+    }
+    make_room(files, packed.size);
+    shelf_file *file = touch(files, path);
+    int fd = file ? open_file(path) : -1;
+    bool done = fd >= 0 ? resume(files, file, fd, error) : fail(error, "%s", strerror(errno));
+    if (file && done && serial > file->last_serial) {
+        done = write_tail(files, file, fd, packed, error);
+        file->last_serial = done ? serial : file->last_serial;
+    }
+    if (fd >= 0) {
+        close(fd);
+    }
+    if (file && file->size == 0) {
+        discard(files, file);
+    }
+    return done;
+}
+
+bool shelf_append(shelf *files, uint64_t serial, bytes segment, char error[TR_ERROR_SIZE]) {
+    keyframe_info info;
+    char path[PATH_MAX], why[TR_ERROR_SIZE] = "out of memory";
+    if (!keyframe_peek(segment, &info, error)) {
+        return false;
+    }
+    if (!name_file(files, info, path)) {
+        return fail(error, "the path %s is too long", files->directory);
+    }
+    size_t capacity = RECORDING_HEADER_SIZE + recording_packed_max(segment.size);
+    writer packed = {malloc(capacity), capacity};
+    bool done = packed.data && files->zstd;
+    if (done) {
+        recording_write_header(&packed);
+        recording_write_segment(&packed, files->zstd, serial, segment);
+        done = !packed.failed && put(files, path, serial, (bytes){packed.data, packed.size}, why);
+    }
+    free(packed.data);
+    return done || fail(error, "%s, writing %s", why, path);
+}

@@ -1,0 +1,25 @@
+/* The directory of recordings: which file a segment belongs in, appending it once, and keeping the
+ * total under a cap. It waits for the disk, and belongs to one thread. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "store/recording.h"
+
+enum { SHELF_PART_SECONDS = 3600 }; /* of a match in one file, so that the cap can remove some */
+
+typedef struct shelf {
+    const char *directory;
+    uint64_t max_bytes;
+    uint64_t segments, bytes_written, files_removed, bytes_stored;
+
+    TAILQ_HEAD(, shelf_file) by_age; /* of the last write, oldest first */
+    void *by_path;
+    ZSTD_CCtx *zstd;
+} shelf;
+
+/* Set the first two members and zero the rest. This counts what is there already. */
+void shelf_open(shelf *files);
+/* Succeeds without writing if the file has this serial or a later one. */
+bool shelf_append(shelf *files, uint64_t serial, bytes segment, char error[TR_ERROR_SIZE]);
+void shelf_close(shelf *files);
