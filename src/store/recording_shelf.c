@@ -5,12 +5,16 @@
 #include <fts.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+
+/* It has a `struct entry` of its own. */
+#define entry search_entry
+#include <search.h>
+#undef entry
 
 #include "base/text.h"
 
