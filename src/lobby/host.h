@@ -31,7 +31,7 @@ typedef struct node_host {
      * False if the queue is full: it is dropped. */
     bool (*forward)(void *context, uint32_t node, const datagram *sealed);
     /* False if the queue is full: the message is kept, and offered again at each update. */
-    bool (*post)(void *context, uint32_t node, message letter);
+    bool (*post)(void *context, uint32_t node, message sent);
     /* A stream is a WebSocket, named by any number but 0. One payload is one binary message. A
      * stream that has gone or is too far behind loses it. */
     void (*stream_send)(void *context, uint64_t stream, bytes payload);

@@ -66,7 +66,7 @@ void lobby_update(lobby *lobby, lobby_time time);
 uint64_t lobby_due_ns(const lobby *lobby);
 
 void lobby_receive(lobby *lobby, const datagram *received);
-void lobby_deliver(lobby *lobby, message letter);
+void lobby_deliver(lobby *lobby, message received);
 /* A stream's first message. Read no more from it. Within 5 s either the lobby's host is asked to
  * close it, or a shard's is told stream_adopt; that may happen even if it has since gone. */
 void lobby_stream(lobby *lobby, uint64_t stream, bytes first);

@@ -37,7 +37,7 @@ shard *shard_create(const shard_config *config, uint64_t now_ns, char error[TR_E
 void shard_destroy(shard *shard);
 
 void shard_receive(shard *shard, const datagram *received);
-void shard_deliver(shard *shard, message letter);
+void shard_deliver(shard *shard, message received);
 /* An empty payload is a sign of life, such as a pong. */
 void shard_stream_receive(shard *shard, uint32_t connection, bytes payload, uint64_t received_ns);
 /* The player stays until their timeout, and may resume on another stream. */

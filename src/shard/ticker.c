@@ -1,0 +1,24 @@
+#include "shard/ticker.h"
+
+enum { NS_PER_S = 1000000000 };
+
+/* Whole seconds are split off first, so that no product overflows however long the server runs. */
+
+uint64_t ticker_due_ns(const ticker *clock) {
+    return clock->start_ns + clock->next / clock->hz * NS_PER_S +
+           clock->next % clock->hz * NS_PER_S / clock->hz;
+}
+
+uint32_t ticker_take(ticker *clock, uint64_t now_ns, uint64_t *skipped) {
+    *skipped = 0;
+    if (now_ns < ticker_due_ns(clock)) {
+        return 0;
+    }
+    uint64_t elapsed_ns = now_ns - clock->start_ns;
+    uint64_t last = elapsed_ns / NS_PER_S * clock->hz +
+                    ((elapsed_ns % NS_PER_S + 1) * clock->hz - 1) / NS_PER_S;
+    uint64_t due = last + 1 - clock->next;
+    clock->next = last + 1;
+    *skipped = due > CATCH_UP_MAX ? due - CATCH_UP_MAX : 0;
+    return (uint32_t)(due - *skipped);
+}
