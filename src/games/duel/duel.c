@@ -251,6 +251,7 @@ static const char *join(tr_world *world, tr_player player, const tr_joining *joi
 }
 
 static void leave(tr_world *world, tr_player player, tr_reason reason) {
+    (void)player;
     (void)reason;
     *(bout *)tr_edit_room(world) = (bout){.phase = WAITING};
 }

@@ -141,7 +141,7 @@ typedef struct round_over {
     uint8_t winner; /* 0 for a draw */
 } round_over;
 
-/* A message: leave the plane for the team's nearest free gun, or leave the gun. */
+/* A message: leave the plane for a free gun of the team's, or leave the gun. */
 typedef struct crew {
     bool gun;
 } crew;
