@@ -23,8 +23,9 @@ static json_t *scalar_to_json(const tr_field *field, const void *state, uint32_t
     if (field->kind == TR_KIND_BOOL) {
         return json_boolean(value != 0);
     }
-    if (!isfinite(value)) {
-        return json_string(isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
+    /* PostgreSQL would spell a huge float out as an integer that nothing can read. */
+    if (!(fabs(value) < 1e18)) {
+        return isnan(value) ? json_string("nan") : json_sprintf("%.9g", value);
     }
     return field_is_float(field) ? json_real(value) : json_integer((json_int_t)value);
 }
@@ -83,10 +84,11 @@ static bool scalar_from_json(const tr_field *field, const json_t *value, void *s
         return true;
     }
     const char *word = field_is_float(field) ? json_string_value(value) : NULL;
-    if (word && (!strcmp(word, "nan") || !strcmp(word, "inf") || !strcmp(word, "-inf"))) {
-        float special = strtof(word, NULL);
+    if (word) {
+        char *end;
+        float special = strtof(word, &end);
         memcpy((char *)state + field->offset + scalar * sizeof special, &special, sizeof special);
-        return true;
+        return *word && !*end;
     }
     if (!json_is_number(value) && !json_is_boolean(value)) {
         return false;

@@ -1,6 +1,6 @@
 /* A record's struct as a JSON object, by field name. A vector or quaternion is an array of numbers,
  * and an array of them is an array of arrays. What a JSON number cannot hold is a string: "nan",
- * "inf", "-inf", and integers from 2^63. */
+ * "inf", "-inf", floats from 1e18, and integers from 2^63. */
 #pragma once
 
 #include <jansson.h>

@@ -45,7 +45,7 @@ static json_t *read_row(sqlite3_stmt *statement) {
 static bool sqlite_run(void *connection, const char *sql, const json_t *parameters, json_t *rows,
                        char error[TR_ERROR_SIZE]) {
     int status = SQLITE_DONE;
-    while (*sql && status == SQLITE_DONE) {
+    while (sql[strspn(sql, " \n")] && status == SQLITE_DONE) {
         sqlite3_stmt *statement = NULL;
         status = sqlite3_prepare_v2(connection, sql, -1, &statement, &sql);
         if (status == SQLITE_OK) {

@@ -1,0 +1,68 @@
+#include <criterion/criterion.h>
+#include <pthread.h>
+
+#include "support/stores.h"
+
+enum { WORKERS = 4, PLAYERS_EACH = 32, PLAYERS = WORKERS * PLAYERS_EACH, SAVES = 200 };
+
+static store *host;
+
+/* Saves without pause, so that the queue fills and wraps. */
+static void *work(void *first) {
+    for (uint32_t coins = 1; coins <= SAVES; coins++) {
+        for (uint64_t player = (uintptr_t)first; player < (uintptr_t)first + PLAYERS_EACH;
+             player++) {
+            store_request save = {.verb = coins < SAVES ? STORE_SAVE : STORE_RELEASE,
+                                  .player = player,
+                                  .epoch = 1,
+                                  .record = &(saved_hero){.coins = coins, .inventory[15] = coins}};
+            store_get_port(host).send(host, &save);
+        }
+        store_pause(monotonic_ms(), "");
+    }
+    return NULL;
+}
+
+static void *serve_http(void *unused) {
+    for (int i = 0; i < 50; i++) {
+        char error[TR_ERROR_SIZE];
+        store_host chosen;
+        store_locate(host, "den", 30, &chosen);
+        json_decref(store_results(host, 0, 10, error));
+        store_get_stats(host);
+    }
+    return unused;
+}
+
+static void share_one_store(site_kind kind) {
+    site here;
+    site_open(&here, kind);
+    host = store_must_open(site_config(&here, "a:1"));
+    for (uint64_t player = 0; player < PLAYERS; player++) {
+        cr_assert_eq(store_claim(host, player).epoch, 1);
+    }
+    pthread_t threads[WORKERS + 2];
+    for (uintptr_t i = 0; i < TR_COUNT(threads); i++) {
+        pthread_create(&threads[i], NULL, i < WORKERS ? work : serve_http,
+                       (void *)(i * PLAYERS_EACH));
+    }
+    for (uint32_t i = 0; i < TR_COUNT(threads); i++) {
+        store_get_port(host).publish(host, &(store_listing){&(store_room){"den", i}, 1, i % 2});
+        pthread_join(threads[i], NULL);
+    }
+    store_settle(host);
+    for (uint64_t player = 0; player < PLAYERS; player++) {
+        const saved_hero *hero = store_claim(host, player).profile;
+        cr_assert(hero && hero->coins == SAVES && hero->inventory[15] == SAVES);
+    }
+    cr_assert(store_close(host, 1000, false));
+    site_close(&here);
+}
+
+Test(store, every_last_save_of_racing_workers_lands_in_sqlite) {
+    share_one_store(SITE_SQLITE);
+}
+
+Test(store, every_last_save_of_racing_workers_lands_in_postgres) {
+    share_one_store(SITE_POSTGRES);
+}

@@ -1,0 +1,443 @@
+/* The store against real databases. Most promises are tested on both kinds. */
+#include <criterion/criterion.h>
+#include <glob.h>
+#include <math.h>
+#include <signal.h>
+
+#include "support/stores.h"
+
+static site here;
+static store *a, *b; /* two hosts */
+
+static void close_all(void) {
+    if (a) {
+        store_close(a, 0, false);
+    }
+    if (b) {
+        store_close(b, 0, false);
+    }
+    site_close(&here);
+}
+
+TestSuite(store_sqlite, .fini = close_all);
+TestSuite(store_postgres, .fini = close_all);
+
+#define ON_BOTH(promise)                                                                           \
+    static void promise(void);                                                                     \
+    Test(store_sqlite, promise) {                                                                  \
+        site_open(&here, SITE_SQLITE);                                                             \
+        promise();                                                                                 \
+    }                                                                                              \
+    Test(store_postgres, promise) {                                                                \
+        site_open(&here, SITE_POSTGRES);                                                           \
+        promise();                                                                                 \
+    }                                                                                              \
+    static void promise(void)
+
+static store *open_host(const char *address) {
+    return store_must_open(site_config(&here, address));
+}
+
+static store *open_game(const char *address, const schema *game) {
+    store_config config = site_config(&here, address);
+    config.schema = game;
+    return store_must_open(config);
+}
+
+static void close_host(store **host, uint32_t patience_ms, bool returning) {
+    cr_assert(store_close(*host, patience_ms, returning));
+    *host = NULL;
+}
+
+static uint32_t coins_of(store_answer answer) {
+    cr_assert_eq(answer.verdict, STORE_LOADED, "%s", answer.text);
+    cr_assert_not_null(answer.profile);
+    return ((const saved_hero *)answer.profile)->coins;
+}
+
+static void save_coins(store *host, store_verb verb, store_answer claim, uint32_t coins) {
+    store_save(host, verb, claim, &(saved_hero){.coins = coins});
+}
+
+static const char *stored_coins(void) {
+    return site_sql(&here, "SELECT profile->>'coins' FROM tickring_profiles WHERE player = 7");
+}
+
+static void assert_refused(store_answer answer, const char *why) {
+    cr_assert_eq(answer.verdict, STORE_REFUSED);
+    cr_assert(strstr(answer.text, why), "%s", answer.text);
+}
+
+/* ---- Profiles ------------------------------------------------------------------------------ */
+
+typedef struct oddments {
+    uint64_t big[2];
+    int64_t low;
+    float floats[64];
+    tr_vec3 path[2];
+    tr_quat turn;
+    char motto[23];
+    bool brave;
+} oddments;
+
+ON_BOTH(every_kind_of_field_comes_back_exactly) {
+    static const tr_field fields[] = {
+        TR_FIELD(oddments, big, .saved = true),    TR_FIELD(oddments, low, .saved = true),
+        TR_FIELD(oddments, floats, .saved = true), TR_FIELD(oddments, path, .saved = true),
+        TR_FIELD(oddments, turn, .saved = true),   TR_FIELD(oddments, motto, .saved = true),
+        TR_FIELD(oddments, brave, .saved = true)};
+    schema *game = saga_create(&(tr_type){TR_RECORD(oddments, fields)});
+    oddments saved = {{UINT64_MAX, (1ull << 53) + 1},
+                      INT64_MIN,
+                      {INFINITY, -INFINITY, NAN, 1e-45f, 3.4028235e38f, -1e19f, 16777216},
+                      {{1, 2, 3}, {0.1f, -0.2f, 1e10f}},
+                      {0, 0.6f, 0, 0.8f},
+                      "'); --\"\\{now} $1 é",
+                      true};
+    for (uint32_t i = 7, bits = 1; i < TR_COUNT(saved.floats); i++) {
+        bits = bits * 1664525 + 1013904223;
+        saved.floats[i] = ldexpf((float)(int32_t)bits, (int)(bits >> 8 & 127) - 80);
+    }
+    a = open_game("a:1", game);
+    store_answer claim = store_claim(a, UINT64_MAX);
+    cr_assert(claim.verdict == STORE_LOADED && !claim.profile);
+    store_save(a, STORE_RELEASE, claim, &saved);
+    claim = store_claim(a, UINT64_MAX);
+    cr_assert_eq(claim.verdict, STORE_LOADED, "%s", claim.text);
+    cr_assert_arr_eq(claim.profile, &saved, sizeof saved);
+    cr_assert_str_eq(site_sql(&here, "SELECT player FROM tickring_profiles"),
+                     "18446744073709551615");
+    close_host(&a, 0, false);
+    schema_destroy(game);
+}
+
+typedef struct sequel {
+    uint32_t gems;
+    float health;
+    uint16_t coins[2];
+} sequel;
+
+ON_BOTH(a_game_may_add_drop_and_reorder_fields) {
+    static const tr_field fields[] = {TR_FIELD(sequel, gems, .saved = true, .initial = 5),
+                                      TR_FIELD(sequel, health, .saved = true),
+                                      TR_FIELD(sequel, coins, .saved = true)};
+    schema *game = saga_create(&(tr_type){TR_RECORD(sequel, fields)});
+    a = open_host("a:1");
+    b = open_game("b:1", game);
+    store_save(a, STORE_RELEASE, store_claim(a, 7), &(saved_hero){{1, 2, 3}, 70000, {4}, 60, 9});
+    store_answer claim = store_claim(b, 7);
+    cr_assert_arr_eq(claim.profile, (&(sequel){5, 60, {UINT16_MAX}}), sizeof(sequel));
+    store_save(b, STORE_RELEASE, claim, &(sequel){6, 55, {8}});
+    const saved_hero *hero = store_claim(a, 7).profile;
+    cr_assert(hero->position.z == 3 && hero->inventory[0] == 4, "unknown fields are kept");
+    cr_assert(hero->coins == 8 && hero->health == 55 && hero->mood == 3);
+    cr_assert_str_eq(site_sql(&here, "SELECT profile->>'gems' FROM tickring_profiles"), "6");
+    close_host(&b, 0, false);
+    schema_destroy(game);
+}
+
+ON_BOTH(an_unreadable_profile_refuses_the_join_and_stays) {
+    a = open_host("a:1");
+    site_sql(&here, "INSERT INTO tickring_profiles (game, player, profile)"
+                    " VALUES ('saga', 7, '{\"coins\": \"many\"}'), ('saga', 8, '[]')");
+    assert_refused(store_claim(a, 7), "field \"coins\" takes only numbers");
+    assert_refused(store_claim(a, 8), "not a JSON object");
+    store_settle(a);
+    cr_assert_str_eq(stored_coins(), "many");
+    cr_assert_str_eq(site_sql(&here, "SELECT count(host) FROM tickring_profiles"), "0");
+}
+
+ON_BOTH(no_blank_or_stale_profile_is_written_or_loaded) {
+    a = open_host("a:1");
+    store_save(a, STORE_RELEASE, store_claim(a, 7), NULL);
+    store_answer claim = store_claim(a, 7);
+    cr_assert_null(claim.profile, "one who left before playing is still new");
+    site_lock(&here);
+    save_coins(a, STORE_SAVE, claim, 1);
+    save_coins(a, STORE_RELEASE, claim, 2);
+    store_save(a, STORE_RELEASE, claim, NULL);
+    store_must_send(a, (store_request){.verb = STORE_CLAIM, .player = 7});
+    STORE_WAIT_FOR(store_get_stats(a).failures > 0);
+    site_sql(&here, "COMMIT");
+    claim = store_await(a);
+    cr_assert_eq(coins_of(claim), 2);
+    store_save(a, STORE_RELEASE, claim, NULL);
+    cr_assert_eq(coins_of(store_claim(a, 7)), 2);
+}
+
+/* ---- Outages ------------------------------------------------------------------------------- */
+
+static size_t count_spools(void) {
+    char pattern[128];
+    snprintf(pattern, sizeof pattern, "%s/unsaved-*.json", here.dir);
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+ON_BOTH(a_full_queue_and_a_stop_in_an_outage_lose_no_last_save) {
+    enum { PLAYERS = 256 };
+    a = open_host("a:1");
+    for (uint64_t player = 0; player < PLAYERS; player++) {
+        cr_assert_eq(store_claim(a, player).epoch, 1);
+    }
+    site_lock(&here);
+    store_request save = {.verb = STORE_SAVE, .epoch = 1, .record = &(saved_hero){.coins = 1}};
+    while (store_get_port(a).send(a, &save)) {
+    }
+    cr_assert_eq(store_get_stats(a).dropped, 1);
+    for (uint32_t player = 0; player < PLAYERS; player++) {
+        save_coins(a, STORE_RELEASE, (store_answer){.player = player, .epoch = 1}, 10);
+        store_must_send(a, (store_request){.verb = STORE_RESULT, .match = player});
+    }
+    STORE_WAIT_FOR(count_spools() == 1);
+    close_host(&a, 0, false);
+    site_sql(&here, "COMMIT");
+    a = open_host("a:1");
+    STORE_WAIT_FOR(count_spools() == 0);
+    cr_assert_str_eq(site_sql(&here, "SELECT sum(CAST(profile->>'coins' AS INTEGER))"
+                                     " FROM tickring_profiles WHERE host IS NULL"),
+                     "2560");
+    cr_assert_str_eq(site_sql(&here, "SELECT count(*) FROM tickring_results"), "256");
+}
+
+static void write_spool(const char *text) {
+    char path[128];
+    snprintf(path, sizeof path, "%s/unsaved-saga-a-1.json", here.dir);
+    FILE *file = fopen(path, "w");
+    fputs(text, file);
+    fclose(file);
+}
+
+ON_BOTH(an_old_save_that_comes_late_changes_nothing) {
+    a = open_host("a:1");
+    save_coins(a, STORE_SAVE, store_claim(a, 7), 2);
+    close_host(&a, 10000, true);
+    write_spool("{\"version\": 1, \"results\": {}, \"saves\": {\"7\": {\"epoch\": 1, \"stamp\": 1,"
+                " \"host\": \"a:1\", \"profile\": {\"coins\": 1}}}}");
+    a = open_host("a:1");
+    STORE_WAIT_FOR(count_spools() == 0);
+    cr_assert_str_eq(stored_coins(), "2");
+    cr_assert_eq(store_get_stats(a).fenced, 0);
+}
+
+Test(store_postgres, one_locked_row_holds_up_no_other) {
+    site_open(&here, SITE_POSTGRES);
+    a = open_host("a:1");
+    store_answer locked = store_claim(a, 7), other = store_claim(a, 8);
+    site_sql(&here, "BEGIN; SELECT 1 FROM tickring_profiles WHERE player = 7 FOR UPDATE");
+    save_coins(a, STORE_SAVE, locked, 1);
+    save_coins(a, STORE_RELEASE, other, 2);
+    cr_assert_eq(coins_of(store_claim(a, 8)), 2);
+    site_sql(&here, "COMMIT");
+    store_settle(a);
+    cr_assert_str_eq(stored_coins(), "1");
+}
+
+Test(store_postgres, a_silent_server_is_given_up_for_a_new_connection) {
+    site_open(&here, SITE_POSTGRES);
+    a = open_host("a:1");
+    store_answer claim = store_claim(a, 7);
+    site_sql(&here, "SELECT pid FROM pg_stat_activity"
+                    " WHERE application_name = 'tickring' AND pid <> pg_backend_pid()");
+    pid_t backend = (pid_t)strtol(here.value, NULL, 10);
+    cr_assert(backend > 1 && kill(backend, SIGSTOP) == 0);
+    save_coins(a, STORE_SAVE, claim, 1);
+    STORE_WAIT_FOR(store_get_stats(a).failures > 0);
+    save_coins(a, STORE_SAVE, claim, 2);
+    store_settle(a);
+    kill(backend, SIGCONT);
+    STORE_WAIT_FOR(kill(backend, 0) != 0);
+    cr_assert_str_eq(stored_coins(), "2");
+}
+
+/* ---- Versions ------------------------------------------------------------------------------ */
+
+ON_BOTH(newer_tables_are_refused_untouched) {
+    site_sql(&here, "CREATE TABLE tickring_version (version INTEGER);"
+                    "INSERT INTO tickring_version VALUES (2)");
+    store_config config = site_config(&here, "a:1");
+    char error[TR_ERROR_SIZE];
+    cr_assert_null(store_open(&config, error));
+    cr_assert(strstr(error, "version 2"), "%s", error);
+    cr_assert_str_eq(site_sql(&here, here.kind == SITE_SQLITE
+                                         ? "SELECT count(*) FROM sqlite_master, pragma_journal_mode"
+                                           " WHERE journal_mode = 'delete'"
+                                         : "SELECT count(*) FROM pg_stat_user_tables"),
+                     "1");
+}
+
+Test(store_sqlite, a_bad_url_or_file_is_named_and_no_password_is) {
+    site_open(&here, SITE_SQLITE);
+    const char *const cases[][2] = {{"mysql://me:hunter2@db", "--store takes"},
+                                    {"postgresql://me:hunter2%zz@/db", "percent-encoded"},
+                                    {"sqlite:/nonexistent/a.db", "a.db: No such file"},
+                                    {"", "another version of tickring"}};
+    write_spool("{\"version\": 2}");
+    for (size_t i = 0; i < TR_COUNT(cases); i++) {
+        store_config config = site_config(&here, "a:1");
+        config.url = cases[i][0];
+        char error[TR_ERROR_SIZE];
+        cr_assert_null(store_open(&config, error));
+        cr_assert(strstr(error, cases[i][1]) && !strstr(error, "hunter2"), "%s", error);
+    }
+    cr_assert_eq(count_spools(), 1);
+}
+
+ON_BOTH(a_database_of_release_1_still_serves) {
+    static char dump[8192];
+    FILE *file = fopen(here.kind == SITE_SQLITE ? "test/fixtures/store-1.sqlite.sql"
+                                                : "test/fixtures/store-1.postgres.sql",
+                       "r");
+    cr_assert(file && fread(dump, 1, sizeof dump - 1, file) > 0 && feof(file));
+    fclose(file);
+    site_sql(&here, dump);
+    a = open_host("a:1");
+    store_answer claim = store_claim(a, 7);
+    cr_assert_eq(coins_of(claim), 1234);
+    const saved_hero *hero = claim.profile;
+    cr_assert(hero->position.x == 0.1f && hero->inventory[1] == 5 && hero->health == 80);
+    save_coins(a, STORE_RELEASE, claim, 1235);
+    store_must_send(a, (store_request){.verb = STORE_RESULT, .match = 1});
+    store_settle(a);
+    cr_assert_str_eq(stored_coins(), "1235");
+    char error[TR_ERROR_SIZE];
+    json_t *page = store_results(a, 0, 10, error);
+    int winner = 0, number = 0;
+    json_unpack(page, "[{s{si}}{si}]", "result", "winner", &winner, "number", &number);
+    cr_assert(winner == 7 && number == 2);
+    json_decref(page);
+}
+
+/* ---- Several hosts ------------------------------------------------------------------------- */
+
+ON_BOTH(a_player_moves_once_their_host_has_let_go) {
+    a = open_host("a:1");
+    b = open_host("b:1");
+    store_answer first = store_claim(a, 7);
+    store_must_send(b, (store_request){.verb = STORE_CLAIM, .player = 7});
+    store_answer asked = store_await(a);
+    cr_assert(asked.verdict == STORE_EVICT && asked.player == 7 && asked.epoch == first.epoch);
+    cr_assert_eq(store_get_stats(b).loads, 0);
+    save_coins(a, STORE_RELEASE, first, 5);
+    cr_assert_eq(coins_of(store_await(b)), 5);
+}
+
+ON_BOTH(a_host_that_lost_a_player_overwrites_nothing) {
+    a = open_host("a:1");
+    b = open_host("b:1");
+    store_answer old = store_claim(a, 7), kept = store_claim(a, 8);
+    close_host(&a, 0, true);
+    site_sql(&here, "UPDATE tickring_hosts SET expires_ms = 0 WHERE address = 'a:1'");
+    save_coins(b, STORE_SAVE, store_claim(b, 7), 2);
+    store_settle(b);
+    a = open_host("a:1");
+    save_coins(a, STORE_SAVE, old, 1);
+    save_coins(a, STORE_RELEASE, kept, 3);
+    cr_assert_eq(store_await(a).verdict, STORE_EVICT);
+    cr_assert_eq(coins_of(store_claim(a, 8)), 3, "a lapsed lease alone rejects no save");
+    cr_assert_eq(store_get_stats(a).fenced, 1);
+    cr_assert_str_eq(stored_coins(), "2");
+}
+
+Test(store_postgres, after_an_outage_a_host_is_given_time_to_write_what_it_held) {
+    site_open(&here, SITE_POSTGRES);
+    a = open_host("a:1");
+    b = open_host("b:1");
+    store_answer claim = store_claim(a, 7);
+    site_postgres(&here, "stop");
+    save_coins(a, STORE_RELEASE, claim, 9);
+    assert_refused(store_claim(b, 8), "database is unavailable");
+    close_host(&a, 0, true);
+    site_postgres(&here, "start");
+    store_must_send(b, (store_request){.verb = STORE_CLAIM, .player = 7});
+    STORE_WAIT_FOR(*site_sql(&here, "SELECT 1 FROM tickring_evictions"));
+    a = open_host("a:1");
+    cr_assert_eq(coins_of(store_await(b)), 9);
+}
+
+ON_BOTH(a_token_is_spent_on_every_host) {
+    a = open_host("a:1");
+    b = open_host("b:1");
+    store_request claim = {
+        .verb = STORE_CLAIM, .player = 7, .token = 1, .token_expires = UINT64_MAX};
+    store_must_send(a, claim);
+    store_answer first = store_await(a);
+    cr_assert_eq(first.verdict, STORE_LOADED);
+    store_save(a, STORE_RELEASE, first, NULL);
+    store_must_send(b, claim);
+    assert_refused(store_await(b), "used already");
+    claim.token = 2;
+    store_must_send(b, claim);
+    cr_assert_eq(store_await(b).verdict, STORE_LOADED);
+}
+
+ON_BOTH(a_reader_pages_through_each_result_once_while_hosts_write) {
+    enum { MATCHES = 300 };
+    a = open_host("a:1");
+    b = open_host("b:1");
+    uint32_t seen[MATCHES] = {0};
+    json_int_t after = 0;
+    uint64_t since_ms = monotonic_ms();
+    for (uint32_t sent = 0; after < MATCHES; store_pause(since_ms, "results")) {
+        for (int i = 0; i < 3 && sent < MATCHES; i++, sent++) {
+            store_request result = {.verb = STORE_RESULT,
+                                    .match = sent,
+                                    .room = "it's \"on\"",
+                                    .record = &(saved_result){sent}};
+            store_must_send(sent % 2 ? a : b, result);
+            store_must_send(sent % 3 ? a : b, result);
+        }
+        char error[TR_ERROR_SIZE];
+        json_t *page = store_results(a, (uint64_t)after, 7, error);
+        cr_assert(page && json_array_size(page) <= 7, "%s", error);
+        for (size_t i = 0; i < json_array_size(page); i++) {
+            int winner;
+            const char *room;
+            cr_assert_eq(0, json_unpack(json_array_get(page, i), "{sIsss{si}}", "number", &after,
+                                        "room", &room, "result", "winner", &winner));
+            cr_assert_str_eq(room, "it's \"on\"");
+            seen[winner]++;
+        }
+        json_decref(page);
+    }
+    for (size_t i = 0; i < MATCHES; i++) {
+        cr_assert_eq(seen[i], 1, "match %zu was read %u times", i, seen[i]);
+    }
+}
+
+static bool leads_to(store *asked, const char *room, const char *address) {
+    store_host host;
+    store_locate(asked, room, 30, &host);
+    return strcmp(host.address, address) == 0;
+}
+
+static void publish(store *host, store_listing listing) {
+    store_get_port(host).publish(host, &listing);
+}
+
+Test(store_postgres, a_token_leads_to_the_room_or_to_space) {
+    site_open(&here, SITE_POSTGRES);
+    a = open_host("a:1");
+    b = open_host("b:1");
+    publish(a, (store_listing){&(store_room){"den", 3, 13}, 1, .free_seats = 50});
+    publish(b, (store_listing){.free_seats = 50});
+    STORE_WAIT_FOR(*site_sql(&here, "SELECT 1 FROM tickring_rooms WHERE free_seats = 13"));
+    cr_assert(leads_to(b, "den", "a:1") && leads_to(b, "", "b:1"));
+    cr_assert(leads_to(b, "new", "b:1") && leads_to(a, "new", "b:1"), "before the room exists");
+    store_host host;
+    cr_assert(!store_take_name(a, "new", &host) && store_take_name(b, "new", &host));
+
+    publish(b, (store_listing){.free_seats = 0});
+    cr_assert(leads_to(b, "", "a:1") && leads_to(b, "other", "a:1") && leads_to(b, "new", "b:1"));
+    publish(a, (store_listing){.free_seats = 50, .draining = true});
+    STORE_WAIT_FOR(leads_to(b, "", "b:1") && leads_to(b, "den", "b:1"));
+
+    close_host(&a, 0, false);
+    store_config stranger = site_config(&here, "c:1");
+    stranger.fleet = 2;
+    a = store_must_open(stranger);
+    cr_assert(leads_to(a, "den", "c:1"), "a host with another key shares no rooms");
+}
