@@ -1,0 +1,149 @@
+// One run of one server under its load: what it costs, and what its clients received.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+import { BUILD, ROOT, start, startBots, startServer } from '../test/system/harness.js';
+import { quantile } from './results.js';
+
+export const TICK_HZ = 60;
+export const SERVER_CPUS = process.env.SERVER_CPUS ?? '0';
+const ON_SERVER_CPUS = ['taskset', '-c', SERVER_CPUS];
+const ON_LOAD_CPUS = ['taskset', '-c', process.env.LOAD_CPUS ?? '1'];
+
+/**
+ * @typedef {import('../test/system/harness.js').Scope} Scope
+ * @typedef {import('../test/system/harness.js').Server} Server
+ * @typedef {Record<string, number>} Figures
+ * @typedef {{ name: string, players: number, roomSize?: number, workers?: number,
+ *   latency?: number }} Setup
+ */
+
+/**
+ * Runs `body`, then ends every program that it started.
+ * @template T @param {(scope: Scope) => Promise<T>} body
+ */
+export async function scoped(body) {
+  /** @type {(() => unknown)[]} */
+  const cleanups = [];
+  try {
+    return await body({ after: (cleanup) => cleanups.unshift(cleanup) });
+  } finally {
+    for (const cleanup of cleanups) {
+      await cleanup();
+    }
+  }
+}
+
+/** User and system time of every thread. @param {number} pid */
+function cpuNs(pid) {
+  return readdirSync(`/proc/${pid}/task`).reduce((sum, thread) => {
+    try {
+      return sum + parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'));
+    } catch {
+      return sum; // it has just ended
+    }
+  }, 0);
+}
+
+/** Resident memory, mapped live state included. @param {number} pid */
+export function residentKib(pid) {
+  return Number(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8').match(/^Rss:\s*(\d+)/m)?.[1]);
+}
+
+/** @param {number} pid @param {number} players @param {number} seconds */
+async function watch(pid, players, seconds) {
+  const [cpuBefore, before] = [cpuNs(pid), performance.now()];
+  await sleep(seconds * 1000);
+  const [cpuAfter, after] = [cpuNs(pid), performance.now()];
+  const ticks = ((after - before) / 1000) * TICK_HZ;
+  return { cost_us: (cpuAfter - cpuBefore) / 1000 / players / ticks, rss_kib: residentKib(pid) };
+}
+
+/** @param {Scope} scope @param {Setup} setup @param {number} seconds */
+async function runPeer(scope, { name, players }, seconds) {
+  const node = process.env.COLYSEUS_NODE ?? process.execPath;
+  const [program, ...script] = name === 'colyseus'
+    ? [node, join(ROOT, 'bench/colyseus/peer.js')]
+    : [join(BUILD, 'bench/peers', name)];
+  const env = { NODE_ENV: 'production' };
+  const server = start(scope, [...script, 'serve', players], {
+    program, env, prefix: ON_SERVER_CPUS,
+  });
+  const [port] = await server.until('listening', () => server.stdout.match(/^\d+$/m));
+  const load = start(scope, [...script, 'load', players, port, seconds + 1], {
+    program, env, prefix: ON_LOAD_CPUS,
+  });
+  await load.until('playing', () => load.stdout.includes('playing'));
+  const cost = await watch(server.pid, players, seconds);
+  const { status, stdout, stderr } = await load.exited;
+  if (status !== 0) {
+    throw new Error(`the load on ${name} failed:\n${stderr}`);
+  }
+  return { ...cost, ...JSON.parse(stdout.slice(stdout.lastIndexOf('{'))) };
+}
+
+/** @param {number} [roomSize] */
+function gameFlags(roomSize = 16) {
+  return ['--game', roomSize === 16 ? 'arena' : join(BUILD, `bench/arena-${roomSize}.so`)];
+}
+
+/** @param {Scope} scope @param {Partial<Setup>} [setup] @param {(string | number)[]} [flags] */
+export function startArena(scope, { roomSize, workers = 1 } = {}, flags = []) {
+  const workload = [...gameFlags(roomSize), '--option', 'map=open', '--workers', workers];
+  return startServer(scope, [...workload, ...flags], { prefix: ON_SERVER_CPUS });
+}
+
+/**
+ * @param {Scope} scope @param {Server} server @param {Omit<Setup, 'name'>} setup
+ * @param {(string | number)[]} [flags]
+ */
+export function startLoad(scope, server, { players, roomSize, latency = 0 }, flags = []) {
+  const workload = [...gameFlags(roomSize), '--behaviour', 'bench', '--latency', latency];
+  const key = ['--key-file', join(server.dataDir, 'key')];
+  return startBots(scope, server, [...workload, ...key, '--bots', players, ...flags], {
+    prefix: ON_LOAD_CPUS,
+  });
+}
+
+/**
+ * The first worker's histogram of lateness, as counts by their bound in nanoseconds.
+ * @param {Server} server @returns {Promise<Map<number, number>>}
+ */
+async function readLateness(server) {
+  const status = await (await fetch(`${server.adminUrl}/v1/status`)).json();
+  return new Map(status.workers[0].lateness_ns.buckets);
+}
+
+/** @param {Map<number, number>} before @param {Map<number, number>} after */
+function latenessBetween(before, after) {
+  const bounds = [...after].flatMap(([bound, count]) =>
+    Array(count - (before.get(bound) ?? 0)).fill(bound / 1000));
+  return {
+    late_p50_us: quantile(bounds, 0.5),
+    late_p99_us: quantile(bounds, 0.99),
+    late_p999_us: quantile(bounds, 0.999),
+  };
+}
+
+/** @param {Scope} scope @param {Setup} setup @param {number} seconds */
+async function runTickring(scope, setup, seconds) {
+  const server = await startArena(scope, setup);
+  const bots = startLoad(scope, server, setup);
+  await bots.until('joining', async () => await server.metric('tickring_players') >= setup.players);
+  await sleep(1000);
+  const before = await readLateness(server);
+  const cost = await watch(server.pid, setup.players, seconds);
+  const lateness = latenessBetween(before, await readLateness(server));
+  const { status, stderr, snapshots_per_s, bytes_down_per_s, bytes_up_per_s } = await bots.finish();
+  if (status !== 0) {
+    throw new Error(`bots were refused or dropped:\n${stderr}`);
+  }
+  return { ...cost, ...lateness, snapshots_per_s, bytes_down_per_s, bytes_up_per_s };
+}
+
+/** @param {Setup} setup @param {number} seconds @returns {Promise<Figures>} */
+export function measure(setup, seconds) {
+  const run = setup.name === 'tickring' ? runTickring : runPeer;
+  return scoped((scope) => run(scope, setup, seconds));
+}

@@ -1,0 +1,154 @@
+// The benchmark's parts, each of which measures some rows. Variables shorten or lengthen them.
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+import { BUILD, ROOT, run } from '../test/system/harness.js';
+import { measure, residentKib, scoped, startArena, startLoad, TICK_HZ } from './contenders.js';
+import { median } from './results.js';
+
+/** @typedef {import('./results.js').Row} Row @typedef {import('./contenders.js').Setup} Setup */
+
+/** @param {string} name @param {number} fallback */
+function setting(name, fallback) {
+  const value = Number(process.env[name] ?? fallback);
+  if (!Number.isInteger(value) || value < 1) {
+    throw new Error(`${name} must be a whole number from 1, not "${process.env[name]}"`);
+  }
+  return value;
+}
+
+/** @param {string} name @param {string[]} fallback @param {string[]} allowed */
+export function choices(name, fallback, allowed = fallback) {
+  const chosen = process.env[name]?.split(/[\s,]+/).filter(Boolean) ?? fallback;
+  const unknown = chosen.find((each) => !allowed.includes(each));
+  if (unknown) {
+    throw new Error(`${name} has no "${unknown}": choose among ${allowed.join(' ')}`);
+  }
+  return chosen;
+}
+
+const RUNS = setting('RUNS', 3);
+const WINDOW_S = setting('WINDOW', 5);
+const PLAYERS = setting('PLAYERS', 1024);
+const CHURN_MINUTES = setting('CHURN_MINUTES', 10);
+const CONTENDERS = choices('CONTENDERS', ['floor', 'sealed-floor', 'tickring', 'enet']);
+
+/** @param {Row[]} runs */
+const medians = (runs) => Object.fromEntries(
+  Object.keys(runs[0] ?? {}).map((key) => [key, median(runs.map((each) => each[key]))]));
+
+/**
+ * Runs the setups in turn, RUNS times over, and gives the medians. A run in which clients received
+ * under 99% of their snapshots is void: it is kept in `runs`, but counts towards nothing.
+ * @param {Setup[]} setups
+ */
+async function inTurn(setups) {
+  const runs = setups.map(() => /** @type {Row[]} */ ([]));
+  const sound = (/** @type {Row} */ figures) => figures.snapshots_per_s >= 0.99 * TICK_HZ;
+  for (let round = 0; round < RUNS; round++) {
+    for (const [index, setup] of setups.entries()) {
+      const figures = await measure(setup, WINDOW_S);
+      runs[index].push(figures);
+      console.error(`  ${Object.values(setup).join(' ')}: ${figures.cost_us.toFixed(2)} µs, ` +
+        `${figures.snapshots_per_s.toFixed(1)} snapshots/s${sound(figures) ? '' : ' (void)'}`);
+    }
+  }
+  return setups.map((setup, index) => {
+    const valid = runs[index].filter(sound);
+    return { ...setup, ...medians(valid), valid: `${valid.length}/${RUNS}`, runs: runs[index] };
+  });
+}
+
+/** @param {keyof Setup} key @param {number[]} values */
+const sweep = (key, values) =>
+  inTurn(values.map((value) => ({ name: 'tickring', players: PLAYERS, [key]: value })));
+
+async function colyseus() {
+  if (!existsSync(join(ROOT, 'bench/colyseus/node_modules'))) {
+    console.error('  skipped: run `npm install` in bench/colyseus, with Node.js 22 or later');
+    return [];
+  }
+  return inTurn(['tickring', 'colyseus'].map((name) => ({ name, players: 256 })));
+}
+
+/** A room is playing when the rush comes. The time includes starting the bots' program. */
+const rushOnce = () => scoped(async (scope) => {
+  const server = await startArena(scope, {}, ['--max-players', PLAYERS + 16]);
+  const residents = startLoad(scope, server, { players: 16 });
+  await server.players(16);
+  await sleep(1000);
+  const skippedBefore = await server.metric('tickring_ticks_skipped_total');
+  const began = performance.now();
+  const rush = startLoad(scope, server, { players: PLAYERS }, ['--first-id', 1000]);
+  await server.players(PLAYERS + 16);
+  const seconds = (performance.now() - began) / 1000;
+  await sleep(1500);
+  const skipped = (await server.metric('tickring_ticks_skipped_total')) - skippedBefore;
+  const [before, joined] = [await residents.finish(), await rush.finish()];
+  if (before.status !== 0 || joined.status !== 0 || joined.connected !== PLAYERS) {
+    throw new Error(`bots were refused or dropped:\n${before.stderr}${joined.stderr}`);
+  }
+  return { seconds, joins_per_s: PLAYERS / seconds, skipped, gap_ms: before.snapshot_gap_max_ms };
+});
+
+async function joins() {
+  const runs = [];
+  while (runs.length < RUNS) {
+    runs.push(await rushOnce());
+  }
+  const skipped = Math.max(...runs.map((each) => each.skipped));
+  return [{ players: PLAYERS, ...medians(runs), skipped, runs }];
+}
+
+/** Every two seconds 60 players come, and they stay for 16: rooms open, mix and close. */
+const churn = () => scoped(async (scope) => {
+  const server = await startArena(scope);
+  const waves = [];
+  const samples = [];
+  for (let wave = 0; wave < CHURN_MINUTES * 30; wave++) {
+    const flags = ['--first-id', 1 + wave * 60, '--seed', wave, '--duration', 16];
+    waves.push(startLoad(scope, server, { players: 60 }, flags).exited);
+    await sleep(2000);
+    samples.push(residentKib(server.pid));
+  }
+  const failed = (await Promise.all(waves)).find(({ status }) => status !== 0);
+  if (failed) {
+    throw new Error(`bots were refused or dropped:\n${failed.stderr}`);
+  }
+  const fifth = samples.length / 5;
+  const [early, late] = [median(samples.slice(fifth, 2 * fifth)), median(samples.slice(-fifth))];
+  return [{
+    minutes: CHURN_MINUTES, joins: waves.length * 60, early_kib: early, late_kib: late,
+    growth_pct: (late / early - 1) * 100, samples,
+  }];
+});
+
+/** Every bench/NAME.c, whose figures are lines of what, value and unit. */
+async function programs() {
+  const rows = [];
+  const sources = readdirSync(join(ROOT, 'bench')).filter((file) => file.endsWith('.c'));
+  for (const name of choices('PROGRAMS', sources.map((file) => file.slice(0, -2)))) {
+    const { status, stdout, stderr } = await run([], { program: join(BUILD, 'bench', name) });
+    if (status !== 0) {
+      throw new Error(`bench/${name} failed:\n${stdout}${stderr}`);
+    }
+    for (const [, what, value, unit] of stdout.matchAll(/^(.+)\t(.+)\t(.*)$/gm)) {
+      rows.push({ name, what, value: Number(value), unit });
+    }
+  }
+  return rows;
+}
+
+/** @type {Record<string, () => Promise<Row[]>>} */
+export const PARTS = {
+  cost: () => inTurn(CONTENDERS.map((name) => ({ name, players: PLAYERS }))),
+  colyseus,
+  players: () => sweep('players', [128, 256, 512, 1024]),
+  rooms: () => sweep('roomSize', [4, 8, 16, 32]),
+  workers: () => sweep('workers', [1, 2]),
+  latency: () => inTurn([{ name: 'tickring', players: 256, latency: 100 }]),
+  joins,
+  programs,
+  churn,
+};

@@ -1,0 +1,38 @@
+# `make bench` measures, prints tables, and writes results.json and chart.svg in $(BUILD)/bench.
+# `make bench-docs` copies those into docs/performance.md, which also lists the variables.
+
+BENCH_PROGRAMS := $(patsubst bench/%.c,$(BUILD)/bench/%,$(wildcard bench/*.c))
+BENCH_PEERS := $(addprefix $(BUILD)/bench/peers/,floor sealed-floor enet)
+BENCH_ARENAS := $(foreach size,4 8 32,$(BUILD)/bench/arena-$(size).so)
+
+$(BUILD)/obj/bench/%.o: SOURCE_FLAGS += -Itest -DTEST_BUILD='"$(BUILD)"'
+
+$(BENCH_PROGRAMS): $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(call objects,$(SERVER_SOURCES)) \
+		$(BUILD)/support.a | games
+	@mkdir -p $(@D)
+	$(LINK) -rdynamic $^ $(ALLOCATOR) $(LIBS) -o $@
+
+$(BUILD)/obj/bench/peers/sealed-floor.o: bench/peers/floor.c
+	@mkdir -p $(@D)
+	$(COMPILE) -DSEALED -c $< -o $@
+
+$(BENCH_PEERS): $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o
+	@mkdir -p $(@D)
+	$(LINK) $^ $(ALLOCATOR) $(LIBS) $(if $(filter enet,$(@F)),-lenet) -o $@
+
+# Arena with another number of seats. The grep fails if there was nothing to replace.
+$(BUILD)/bench/arena-%.c: src/games/arena/arena.c
+	@mkdir -p $(@D)
+	sed "s/SEATS = 16/SEATS = $*/" $< >$@ && grep -q "SEATS = $*" $@
+
+$(BUILD)/bench/arena-%.so: $(BUILD)/bench/arena-%.c $(wildcard include/tickring/*.h)
+	$(COMPILE) -shared $(LDFLAGS) $< -o $@
+
+.PHONY: bench bench-build bench-docs
+bench-build: all $(BENCH_PROGRAMS) $(BENCH_PEERS) $(BENCH_ARENAS)
+
+bench: bench-build
+	BUILD=$(BUILD) node bench/run.js
+
+bench-docs:
+	BUILD=$(BUILD) node bench/docs.js
