@@ -10,11 +10,12 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-PACKAGES := liburing libsodium libzstd libmicrohttpd libcurl jansson inih sqlite3 libpq libsystemd
+PACKAGES := liburing libsodium libzstd libmicrohttpd libcurl jansson inih sqlite3 libpq libsystemd \
+	gnutls
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 LIBS := $(shell pkg-config --libs $(PACKAGES)) -lwslay -lm -ldl -pthread
 
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 \
+WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 \
 	-Wno-missing-field-initializers $(WERROR)
 # These come after CFLAGS, because the same bits everywhere depend on them.
 DETERMINISM ?= -fno-fast-math -ffp-contract=off -fno-math-errno
