@@ -17,3 +17,49 @@ size_t journal_segment_max(bytes memory);
 /* Copies a segment, as far as it has been written. Returns its size, or 0 if it has been
  * overwritten, which starts when the segment after it is complete. */
 size_t journal_copy(bytes memory, uint64_t serial, uint8_t *out);
+
+/* ---- For the room itself ------------------------------------------------------------------- */
+
+typedef struct segment {
+    uint64_t serial; /* 0 while its keyframe is being written */
+    uint64_t size;
+    uint8_t data[];
+} segment;
+
+/* The start of a room's memory. The sessions follow it, and then the two segments. */
+typedef struct journal {
+    uint32_t magic, version;
+    uint64_t sessions_size, segment_capacity;
+    uint64_t serial;
+    /* A position, as from journal_position. Entries before it have had all their effects on the
+     * sessions; the one at it may have had some, and no client has been told of those. */
+    uint64_t settled;
+    _Alignas(64) uint8_t notes[256];
+} journal;
+
+size_t journal_memory_size(size_t sessions_size, size_t segment_capacity);
+/* The first keyframe will have the serial after `serial`. */
+journal *journal_start(void *memory, size_t sessions_size, size_t segment_capacity, uint64_t serial);
+/* NULL, with the cause, unless the memory's layout is sound. */
+const journal *journal_open(bytes memory, char error[TR_ERROR_SIZE]);
+
+static inline segment *journal_segment(const journal *log, uint64_t serial) {
+    return (segment *)((const uint8_t *)(log + 1) + log->sessions_size +
+                       serial % 2 * (sizeof(segment) + log->segment_capacity));
+}
+
+/* Where the next entry goes: its segment's serial, then 32 bits of offset. */
+static inline uint64_t journal_position(const journal *log) {
+    return log->serial << 32 | journal_segment(log, log->serial)->size;
+}
+
+static inline size_t journal_space(const journal *log) {
+    return log->segment_capacity - journal_segment(log, log->serial)->size;
+}
+
+/* Starts the next segment. `crash_point`, if any, is called between the steps. */
+void journal_turn(journal *log, const match *match, void (*crash_point)(void *), void *context);
+/* Write an entry's body, then publish it. */
+writer journal_begin(journal *log);
+entry journal_publish(journal *log, entry_kind kind, const writer *body);
+void journal_settle(journal *log);

@@ -24,8 +24,6 @@ typedef struct room_host {
     void (*save)(void *context, tr_player player, uint64_t id, const void *profile);
     void (*ended)(void *context, const void *result);
     void (*log)(void *context, const char *line);
-    /* A segment is complete, for the recorder to fetch with journal_copy. */
-    void (*segment)(void *context, uint64_t serial);
     /* For tests: each event and shot, and each point in a checkpoint where a crash could fall. */
     void (*event)(void *context, const emission *emitted);
     void (*shot)(void *context, const tr_shot *shot, float range, const shot_view *view);
@@ -53,6 +51,9 @@ room *room_create(const schema *schema, uint64_t rules, const match_identity *id
  * walk them with room_session. `old` may hold two segments that the recorder has yet to see. */
 room *room_recover(const schema *schema, uint64_t rules, bytes old, void *memory,
                    char error[TR_ERROR_SIZE]);
+/* Whether room_recover would accept a room that is still running, once it had made a checkpoint. */
+bool room_can_recover(const schema *schema, uint64_t rules, bytes running,
+                      char error[TR_ERROR_SIZE]);
 void room_destroy(room *room);
 
 /* Call before anything below, on the thread that will run it. If the match has already ended,

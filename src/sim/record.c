@@ -197,9 +197,14 @@ static bool compile_lanes(record *out, record_use use, char *error) {
         }
         out->lanes_seen[level] = out->lane_count;
     }
-    uint32_t limit = use == USE_INPUT ? INPUT_LANES_MAX : LANES_MAX;
-    return out->lane_count <= limit ||
-           fail(error, "%s: it sends %u values; the limit is %u", out->name, out->lane_count, limit);
+    uint32_t limit = use == USE_INPUT ? INPUT_LANES_MAX : LANES_MAX, wide = 0;
+    for (uint32_t i = 0; i < out->lane_count; i++) {
+        wide += out->lanes[i].form <= LANE_U8 ? 2 : 5;
+    }
+    /* However its values fall, one entity must fit in a datagram. */
+    return (out->lane_count <= limit && wide <= 800) ||
+           fail(error, "%s: it sends %u values; the limit is %u, or 160 wider than a byte",
+                out->name, out->lane_count, limit);
 }
 
 static bool adopt_field(record *out, const tr_field *field, record_use use, char *error) {

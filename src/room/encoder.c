@@ -1,0 +1,387 @@
+/* Writing one client's entities. Each is a delta against the samples of it that this client has
+ * acknowledged, encoded once per pair of baselines and shared among the room's clients. */
+#include <stdlib.h>
+
+#include "room/state.h"
+
+enum { CACHE_WAYS = 4, INLINE_BITS = BITS_AT_ONCE - 1, END_BITS = 4 };
+
+typedef struct encoding {
+    uint64_t bits; /* the bits themselves if they fit, else their offset in the pool */
+    uint16_t length;
+    uint8_t kind, spacing;
+    uint32_t key;
+} encoding;
+
+typedef struct candidate {
+    uint64_t bits;
+    track *track;
+    uint16_t length;
+    change change;
+} candidate;
+
+typedef struct encoder {
+    uint64_t frame;
+    uint32_t generation; /* of the cache, in a key's top bits */
+    uint32_t stamp;
+    uint32_t first_slot[TYPES_MAX], slots;
+    uint32_t pool_used, pool_size, client_size_max;
+    encoding *cache; /* way by way, then by slot */
+    uint8_t *pool;
+    candidate *candidates;
+    uint64_t *ranking;
+    uint32_t *marks;
+    tr_entity *found;
+} encoder;
+
+encoder *encoder_create(const schema *s) {
+    encoder *e = calloc(1, sizeof *e);
+    if (!e) {
+        return NULL;
+    }
+    uint32_t largest = 0;
+    for (uint32_t type = 0; type < s->type_count; type++) {
+        const entity_type *of = &s->types[type];
+        e->first_slot[type] = e->slots;
+        e->slots += of->def.capacity;
+        e->client_size_max += of->def.max_visible * (7 * of->stride + BITS_SLACK);
+        largest = of->def.capacity > largest ? of->def.capacity : largest;
+    }
+    e->pool_size = 2 * e->client_size_max + BITS_SLACK;
+    e->cache = calloc((size_t)CACHE_WAYS * e->slots + 1, sizeof(encoding));
+    e->pool = malloc(e->pool_size);
+    e->candidates = malloc((s->tracks + 1) * sizeof(candidate));
+    e->ranking = malloc((s->tracks + 1) * sizeof(uint64_t));
+    e->marks = calloc(largest + 1, sizeof(uint32_t));
+    e->found = malloc((largest + 3) * sizeof(tr_entity));
+    if (!e->cache || !e->pool || !e->candidates || !e->ranking || !e->marks || !e->found) {
+        encoder_destroy(e);
+        return NULL;
+    }
+    return e;
+}
+
+void encoder_destroy(encoder *e) {
+    if (e) {
+        free(e->cache);
+        free(e->pool);
+        free(e->candidates);
+        free(e->ranking);
+        free(e->marks);
+        free(e->found);
+        free(e);
+    }
+}
+
+static void forget_encodings(encoder *e, uint64_t frame) {
+    e->frame = frame;
+    e->pool_used = 0;
+    if (++e->generation == 1 << 16) {
+        e->generation = 1;
+        memset(e->cache, 0, sizeof(encoding) * CACHE_WAYS * e->slots);
+    }
+}
+
+/* A baseline is of use only if it is the same life with the same owner. */
+static const uint32_t *usable(const history *past, uint32_t age, uint32_t type, uint32_t index,
+                              const uint32_t *now) {
+    const uint32_t *then = history_sample(past, past->newest - age, type, index);
+    return memcmp(then, now, SAMPLE_LANES * sizeof *now) == 0 ? then + SAMPLE_LANES : NULL;
+}
+
+static encoding encode(const room *r, uint32_t type, uint32_t index, sight level, uint32_t age,
+                       uint32_t spacing) {
+    encoder *e = r->encoder;
+    const history *past = r->match->history;
+    const entity_type *of = &r->schema->types[type];
+    const uint32_t *now = history_sample(past, past->newest, type, index);
+    baseline from = {age ? usable(past, age, type, index, now) : NULL, NULL, age, spacing};
+    bit_writer out = bit_writer_of(e->pool + e->pool_used, e->pool_size - e->pool_used);
+    if (from.base) {
+        from.older = spacing ? usable(past, age + spacing, type, index, now) : NULL;
+        delta_write(&out, &of->record, of->record.lanes_seen[level], now + SAMPLE_LANES, from);
+    } else {
+        full_write(&out, of, now, level);
+    }
+    encoding made = {e->pool_used, (uint16_t)out.count, from.base ? CHANGE_DELTA : CHANGE_FULL,
+                     (uint8_t)(from.older ? spacing : 0)};
+    if (out.count <= INLINE_BITS) {
+        memcpy(&made.bits, out.data, sizeof made.bits);
+        made.bits = low_bits(made.bits, out.count);
+    } else {
+        e->pool_used += (out.count + 7) / 8;
+    }
+    return made;
+}
+
+/* The newest baseline, and one far enough before it that rounding does not swamp the slope. */
+static change choose_baselines(uint64_t held, bool extrapolate) {
+    if (!held) {
+        return (change){0};
+    }
+    uint32_t age = (uint32_t)__builtin_ctzll(held), least = (age + 2) / 3;
+    uint64_t older = extrapolate ? held >> (age + least) : 0;
+    return (change){.age = (uint8_t)age,
+                    .spacing = (uint8_t)(older ? least + __builtin_ctzll(older) : 0)};
+}
+
+/* What the listing of one client's entities has to hand. */
+typedef struct listing {
+    const viewer *viewer;
+    uint64_t acked; /* bit n: the client has frame - n, and it may be a baseline */
+    uint32_t frame;
+    candidate *next;
+} listing;
+
+static void release_track(session *s, uint32_t type, track *tracks, track *t) {
+    t->slot = 0;
+    s->tracks_bound[type]--;
+    while (s->tracks_used[type] && !tracks[s->tracks_used[type] - 1].slot) {
+        s->tracks_used[type]--;
+    }
+}
+
+/* An entity that is out of view is announced as gone until the client confirms it. Its track is
+ * then kept for as long as a shot could rewind to it. Returns true while it needs announcing. */
+static bool still_leaving(const listing *l, uint32_t type, track *tracks, track *t) {
+    const schema *s = l->viewer->room->schema;
+    uint32_t age = l->frame - t->frame;
+    uint64_t present = mask_aged(t->present, age), since_present = (present - 1) & ~present;
+    t->shown &= !(mask_aged(t->sent, age) & since_present & l->acked);
+    if (!t->shown && !(s->types[type].def.hitbox_count && low_bits(present, history_window(s) - 1))) {
+        release_track(l->viewer->session, type, tracks, t);
+    }
+    return t->shown;
+}
+
+static sight sight_of(const viewer *v, const record *of, uint32_t tag) {
+    tr_player owner = tag_owner(tag);
+    if (owner == v->player) {
+        return SIGHT_OWNER;
+    }
+    bool matters = v->has_team && of->lanes_seen[SIGHT_TEAM] > of->lanes_seen[SIGHT_ALL];
+    return matters ? audience_sight(v->room->world, v->player, owner) : SIGHT_ALL;
+}
+
+/* A slow entity is sent until the client has its last change, and then only now and again, to
+ * keep a baseline alive. */
+static bool slow_and_current(const listing *l, uint64_t changed, uint64_t held) {
+    uint32_t age = held ? (uint32_t)__builtin_ctzll(held) : UINT32_MAX;
+    return age <= l->frame - (uint32_t)changed && age < BASELINE_AGE_MAX &&
+           l->frame % ROSTER_PERIOD != 0;
+}
+
+static void list_type(listing *l, uint32_t type) {
+    const viewer *v = l->viewer;
+    const room *r = v->room;
+    encoder *e = r->encoder;
+    const history *past = r->match->history;
+    const entity_type *of = &r->schema->types[type];
+    const uint32_t *samples = history_sample(past, past->newest, type, 0);
+    track *tracks = session_tracks(v->session) + of->first_track;
+    bool culled = of->def.range > 0 || (of->def.line_of_sight && r->cover);
+    for (uint32_t i = 0, used = v->session->tracks_used[type]; i < used; i++) {
+        track *t = &tracks[i];
+        if (!t->slot) {
+            continue;
+        }
+        uint32_t index = t->slot - 1u;
+        const uint32_t *now = samples + (size_t)index * of->stride;
+        uint16_t number = (uint16_t)(of->first_track + i);
+        if (!now[SAMPLE_HANDLE] || (culled && !interest_includes(v, now[SAMPLE_HANDLE]))) {
+            if (still_leaving(l, type, tracks, t)) {
+                *l->next++ = (candidate){.track = t, .change = {number, CHANGE_GONE}};
+            }
+            continue;
+        }
+        sight level = sight_of(v, &of->record, now[SAMPLE_TAG]);
+        if (level != t->sight) {
+            t->sight = (uint8_t)level;
+            t->basis_from = l->frame;
+        }
+        uint64_t held = mask_aged(t->present, l->frame - t->frame) & l->acked;
+        if (l->frame - t->basis_from < 63) {
+            held = low_bits(held, l->frame - t->basis_from + 1);
+        }
+        if (of->slow && slow_and_current(l, past->changed[type][index], held)) {
+            continue;
+        }
+        change next = choose_baselines(held, of->record.blended);
+        uint32_t key = e->generation << 16 | next.age << 8 | next.spacing << 2 | level;
+        encoding own = {0}, *found = &e->cache[next.age % CACHE_WAYS * e->slots +
+                                               e->first_slot[type] + index];
+        found = level == SIGHT_OWNER ? &own : found;
+        if (found->key != key) {
+            *found = encode(r, type, index, level, next.age, next.spacing);
+            found->key = key;
+        }
+        *l->next++ = (candidate){found->bits, t, found->length,
+                                 {number, found->kind, next.age, found->spacing}};
+    }
+}
+
+static void list_entities(listing *l) {
+    const viewer *v = l->viewer;
+    const schema *sc = v->room->schema;
+    encoder *e = v->room->encoder;
+    const history *past = v->room->match->history;
+    for (uint32_t type = 0; type < sc->type_count; type++) {
+        const entity_type *of = &sc->types[type];
+        bool *settled = of->slow ? &v->session->slow_settled[type - sc->room_type] : NULL;
+        if (of->slow && *settled && l->frame % ROSTER_PERIOD != 0 &&
+            past->any_changed[type] <= v->session->frame_before && l->acked) {
+            continue;
+        }
+        if (v->session->tracks_bound[type] < of->def.max_visible) {
+            interest_discover(v, type, e->marks, ++e->stamp, e->found);
+        }
+        const candidate *first = l->next;
+        list_type(l, type);
+        if (settled) {
+            *settled = l->next == first;
+        }
+    }
+}
+
+static bool write_candidates(const encoder *e, bit_writer *out, const candidate *end) {
+    bit_writer to = *out;
+    change_context context = {0};
+    for (const candidate *c = e->candidates; c < end; c++) {
+        if (c->length <= INLINE_BITS && change_follows(&context, c->change)) {
+            put_bits(&to, c->bits << 1 | 1, c->length + 1u);
+            context.next_track++;
+            continue;
+        }
+        *out = to;
+        change_write(out, &context, c->change);
+        if (c->length <= INLINE_BITS) {
+            put_bits(out, c->bits, c->length);
+        } else {
+            put_run(out, e->pool + c->bits, c->length);
+        }
+        to = *out;
+    }
+    *out = to;
+    return !to.failed;
+}
+
+/* Nearer entities gain priority up to twice as fast. The client's own always go first. */
+static float urgency(const viewer *v, const entity_type *of, const candidate *c) {
+    uint32_t type = (uint32_t)(of - v->room->schema->types);
+    if (c->change.kind == CHANGE_GONE) {
+        return 4 * of->def.priority;
+    }
+    if (c->track->sight == SIGHT_OWNER) {
+        return v->room->world->tables[type].slots[c->track->slot - 1].tag & TAG_DRIVEN ? 1e12f : 1e9f;
+    }
+    if (of->def.range == 0) {
+        return of->def.priority;
+    }
+    tr_vec3 position = *state_position(of, world_state(v->room->world, type, c->track->slot - 1u));
+    float distance = tr_length(tr_sub(position, v->position)) / of->def.range;
+    return of->def.priority * (distance < 1 ? 2 - distance : 1);
+}
+
+/* A heap with the largest on top: libc's qsort may allocate. */
+static void sift_down(uint64_t *heap, uint32_t count, uint32_t at) {
+    uint64_t sinking = heap[at];
+    for (uint32_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && heap[child + 1] > heap[child];
+        if (heap[child] <= sinking) {
+            break;
+        }
+        heap[at] = heap[child];
+    }
+    heap[at] = sinking;
+}
+
+static void rank(const viewer *v, uint32_t count) {
+    encoder *e = v->room->encoder;
+    const entity_type *of = v->room->schema->types;
+    for (uint32_t i = 0; i < count; i++) {
+        const candidate *c = &e->candidates[i];
+        while (c->change.track >= of->first_track + of->def.max_visible) {
+            of++;
+        }
+        float priority = c->track->priority += urgency(v, of, c);
+        uint32_t order;
+        memcpy(&order, &priority, sizeof order);
+        e->ranking[i] = (uint64_t)order << 32 | i;
+    }
+    for (uint32_t i = count / 2; i-- > 0;) {
+        sift_down(e->ranking, count, i);
+    }
+}
+
+/* Keeps the candidates that have waited most and fit. The first that is not the client's own may
+ * exceed the budget, though never the datagram, so that none starves. */
+static candidate *trim(const viewer *v, uint32_t count, int32_t budget, int32_t space,
+                       int32_t overhead) {
+    encoder *e = v->room->encoder;
+    bool someone_else = false;
+    for (uint32_t left = count; left > 0; left--) {
+        candidate *c = &e->candidates[(uint32_t)e->ranking[0]];
+        e->ranking[0] = e->ranking[left - 1];
+        sift_down(e->ranking, left - 1, 0);
+        int32_t cost = c->length + overhead;
+        if (cost <= space && (cost <= budget || !someone_else)) {
+            someone_else |= c->track->sight != SIGHT_OWNER;
+            budget -= cost;
+            space -= cost;
+        } else {
+            c->track = NULL;
+        }
+    }
+    candidate *kept = e->candidates;
+    for (uint32_t i = 0; i < count; i++) {
+        if (e->candidates[i].track) {
+            *kept++ = e->candidates[i];
+        }
+    }
+    return kept;
+}
+
+bool encoder_write(const viewer *v, bit_writer *out, int32_t bits_allowed) {
+    encoder *e = v->room->encoder;
+    session *s = v->session;
+    uint64_t frame = v->room->match->history->newest;
+    if (e->frame != frame || e->pool_used > e->client_size_max) {
+        forget_encodings(e, frame);
+    }
+    uint64_t acked = acks_from(&s->frames, frame) & s->frames_sent;
+    listing l = {v, low_bits(acked, BASELINE_AGE_MAX + 1) & ~UINT64_C(1), (uint32_t)frame,
+                 e->candidates};
+    list_entities(&l);
+    s->frame_before = frame;
+
+    const bit_writer start = *out;
+    int32_t space = (int32_t)(start.limit - start.count) - END_BITS;
+    int32_t budget = bits_allowed - (int32_t)start.count - END_BITS;
+    int32_t limit = budget < space ? budget : space;
+    candidate *end = l.next;
+    bool complete = write_candidates(e, out, end) && (int32_t)(out->count - start.count) <= limit;
+    if (!complete) {
+        rank(v, (uint32_t)(end - e->candidates));
+    }
+    for (int32_t overhead = CHANGE_BITS_TYPICAL; !complete; overhead *= 2) {
+        end = trim(v, (uint32_t)(end - e->candidates), budget, space, overhead);
+        *out = start;
+        if (write_candidates(e, out, end) && (int32_t)(out->count - start.count) <= space) {
+            break;
+        }
+        rank(v, (uint32_t)(end - e->candidates));
+    }
+    complete = end == l.next;
+    change_write(out, &(change_context){0}, (change){.kind = CHANGE_END});
+    put_bits(out, complete, 1);
+    for (const candidate *c = e->candidates; c < end; c++) {
+        track *t = c->track;
+        bool present = c->change.kind != CHANGE_GONE;
+        t->sent = mask_aged(t->sent, l.frame - t->frame) | 1;
+        t->present = mask_aged(t->present, l.frame - t->frame) | present;
+        t->frame = l.frame;
+        t->priority = 0;
+        t->shown = true;
+    }
+    return complete;
+}

@@ -1,0 +1,125 @@
+/* A player's input buffer, and the view that their shots are judged in. Clients label each input
+ * with the tick that it is for, so the buffer is a ring by tick: order, duplicates, stale inputs
+ * and a client that sends too many all come out right by construction. */
+#include "room/state.h"
+
+/* Inputs further ahead are ignored, so that the ring never overwrites one that is waiting. */
+enum { INPUTS_AHEAD_MAX = INPUT_BUFFER - 2 };
+
+/* The frames around a view that the client had acknowledged before it sent this input. It cannot
+ * disown those to freeze a target at a moment of its choosing. */
+static uint32_t surely_had(const room *r, const session *s, uint64_t tick, int32_t lag) {
+    return (uint32_t)acks_from(&s->frames, view_frame(r->schema, view_time(tick, lag)) + VIEW_AHEAD);
+}
+
+bool inputs_receive(room *r, session *s, bit_reader *in) {
+    const schema *sc = r->schema;
+    uint32_t count = get_code(in, 1);
+    if (count == 0 || count > INPUTS_REPEATED_MAX) {
+        return count == 0 && !in->failed;
+    }
+    uint64_t spent = tr_tick(r->world) / sc->input_ticks;
+    uint64_t newest = unwrap(get_bits(in, TICK_BITS), TICK_BITS, spent);
+    if (newest > spent + INPUTS_AHEAD_MAX || newest < s->newest_input) {
+        return !in->failed;
+    }
+    uint32_t scratch[2][sizeof(input) / sizeof(uint32_t) + INPUT_LANES_MAX];
+    for (uint64_t i = 0; i < count && i <= newest && newest - i >= s->newest_input; i++) {
+        uint64_t number = newest - i;
+        input *got = (input *)scratch[i % 2], *kept = session_input(r, s, number);
+        input_read(in, sc, got, i ? (input *)scratch[(i + 1) % 2] : NULL);
+        if (in->failed) {
+            return false;
+        }
+        if (number <= spent) {
+            r->counters->inputs_late++;
+            continue;
+        }
+        kept->lag = got->lag;
+        kept->missing = got->missing;
+        if (got->missing) {
+            kept->missing &= ~surely_had(r, s, number * sc->input_ticks, got->lag);
+        }
+        memcpy(kept->lanes, got->lanes, sc->input.lane_count * sizeof(uint32_t));
+        __atomic_signal_fence(__ATOMIC_RELEASE); /* a crash must not leave half an input */
+        kept->number = (uint32_t)number;
+    }
+    s->newest_input = newest + 1;
+    return true;
+}
+
+/* A view's lag may change only slowly, which also keeps it from running backwards. */
+static int32_t steady_lag(const session *s, uint64_t tick, int32_t claimed) {
+    int64_t lag = claimed > 0 ? claimed : 0;
+    uint64_t ticks = tick - s->input_tick;
+    if (s->input_tick == 0 || ticks > INT32_MAX) {
+        return (int32_t)lag;
+    }
+    int64_t least = s->accepted_lag - (int64_t)ticks * LAG_SLEW;
+    int64_t most = s->accepted_lag + (int64_t)ticks * LAG_SLEW;
+    return (int32_t)(lag < least ? least : lag > most ? most : lag);
+}
+
+void inputs_take(room *r, session *s, uint32_t *lanes) {
+    const schema *sc = r->schema;
+    uint64_t tick = tr_tick(r->world) + 1, number = tick / sc->input_ticks;
+    const input *due = session_input(r, s, number);
+    bool starts = tick == number * sc->input_ticks, live = s->state == SESSION_GREETED;
+    if (live && starts && due->number == (uint32_t)number && number < s->newest_input) {
+        memcpy(lanes, due->lanes, sc->input.lane_count * sizeof *lanes);
+        s->accepted_lag = steady_lag(s, tick, due->lag);
+        s->claimed_lag = due->lag;
+        s->missing = due->missing;
+        s->input_tick = s->view_tick = tick;
+        r->counters->inputs++;
+        return;
+    }
+    if (starts) {
+        s->view_tick = tick;
+        s->missing = 0;
+        r->counters->inputs_missed += live && s->newest_input;
+    }
+    uint64_t patience = sc->input_ticks + INPUT_REPEAT_MS * sc->game.tick_hz / 1000;
+    lanes_fade(&sc->input, lanes, !live || tick - s->input_tick >= patience);
+}
+
+/* `had` and the track's masks count back from the last frame that the view may draw on. */
+static void write_sighting(writer *body, uint32_t type, const track *t, uint64_t last, uint32_t had) {
+    int32_t age = (int32_t)((uint32_t)last - t->frame);
+    if (!t->slot || age <= -64) {
+        return;
+    }
+    uint64_t sent = (age >= 0 ? mask_aged(t->sent, (uint64_t)age) : t->sent >> -age) & had;
+    uint64_t present = age >= 0 ? mask_aged(t->present, (uint64_t)age) : t->present >> -age;
+    uint64_t before = sent >> VIEW_AHEAD, after = low_bits(sent, VIEW_AHEAD);
+    uint32_t behind = before ? (uint32_t)__builtin_ctzll(before) : 0;
+    if (before && present >> (VIEW_AHEAD + behind) & 1) {
+        uint32_t next = after ? 63 - (uint32_t)__builtin_clzll(after) : 0;
+        entry_write_sighting(body, type, t->slot - 1u, behind,
+                             after && present >> next & 1 ? VIEW_AHEAD - next : 0);
+    }
+}
+
+bytes inputs_view(void *context, tr_player player) {
+    room *r = context;
+    const schema *sc = r->schema;
+    session *s = session_of(r, player);
+    shot_view view = {VIEW_PRESENT};
+    if (!tr_player_get(r->world, player)->bot) {
+        view.claimed = view_time(s->view_tick, s->claimed_lag);
+        view.accepted = view_time(s->view_tick, s->accepted_lag);
+        uint64_t oldest = view_time(tr_tick(r->world), (int32_t)(sc->rewind_ticks << SUBTICK_BITS));
+        view.kind = view.claimed < oldest || view.accepted < oldest ? VIEW_TOO_OLD : VIEW_REWOUND;
+    }
+    writer body = journal_begin(r->journal);
+    entry_write_view(&body, player, &view);
+    uint64_t last = view_frame(sc, view.accepted) + VIEW_AHEAD;
+    uint32_t had = (uint32_t)low_bits(~s->missing, VIEW_FRAMES);
+    for (uint32_t type = 0; view.kind == VIEW_REWOUND && type < sc->room_type; type++) {
+        const track *tracks = session_tracks(s) + sc->types[type].first_track;
+        for (uint32_t i = 0; sc->types[type].def.hitbox_count && i < s->tracks_used[type]; i++) {
+            write_sighting(&body, type, &tracks[i], last, had);
+        }
+    }
+    return journal_publish(r->journal, ENTRY_VIEW, &body).body;
+}

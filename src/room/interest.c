@@ -1,0 +1,125 @@
+/* Which entities a client should have: those in range and, if their type asks, in sight. */
+#include "room/state.h"
+#include "sim/level.h"
+
+/* Snapshots before a target shows by which it must have been sent, to be interpolated. */
+enum { LEAD_FRAMES = 2 };
+
+static tr_box reach_of(const entity_type *type, tr_vec3 position, float seconds) {
+    float across = type->def.max_speed * seconds;
+    tr_vec3 pad = tr_v3(across, type->def.vertical_speed * seconds, across);
+    return (tr_box){tr_sub(tr_add(position, type->bounds.min), pad),
+                    tr_add(tr_add(position, type->bounds.max), pad)};
+}
+
+/* A spectator who has not chosen, or whose choice has left, follows the first player. */
+static tr_player followed(const room *r, const session *s) {
+    tr_player chosen = s->watching.player;
+    return s->roaming                        ? TR_NOBODY
+           : world_member(r->world, chosen) ? chosen
+                                            : tr_player_next(r->world, TR_NOBODY);
+}
+
+viewer interest_viewer(room *r, tr_player player) {
+    const schema *sc = r->schema;
+    session *s = session_of(r, player);
+    const member *self = world_member(r->world, player);
+    viewer v = {r, s, player, player, self->info.entity, self->info.controls};
+    v.has_team = self->info.team != 0;
+    v.eyes = self->info.spectator && !self->viewpoint ? followed(r, s) : player;
+    v.viewpoint = audience_viewpoint(r->world, v.eyes, &s->watching.position);
+    v.position = s->watching.position;
+    v.reach = (tr_box){v.position, v.position};
+    if (r->cover && v.viewpoint) {
+        /* They draw this snapshot when their own predicted self is a whole lag further on. */
+        float lag = (float)s->accepted_lag / (1 << SUBTICK_BITS);
+        lag = lag < (float)sc->rewind_ticks ? lag : (float)sc->rewind_ticks;
+        v.reach = reach_of(&sc->types[entity_type_index(v.viewpoint)], v.position,
+                           (lag + (float)(LEAD_FRAMES * sc->snapshot_ticks)) * sc->dt);
+    }
+    return v;
+}
+
+bool interest_includes(const viewer *v, tr_entity entity) {
+    const room *r = v->room;
+    uint32_t type = entity_type_index(entity), index = entity_index(entity);
+    const entity_type *of = &r->schema->types[type];
+    bool hideable = of->def.line_of_sight && r->cover;
+    if ((of->def.range == 0 && !hideable) || entity == v->own || entity == v->controls ||
+        entity == v->viewpoint) {
+        return true;
+    }
+    tr_vec3 position = *state_position(of, world_state(r->world, type, index));
+    tr_vec3 apart = tr_sub(position, v->position);
+    if (of->def.range > 0 && !(tr_dot(apart, apart) <= of->def.range * of->def.range)) {
+        return false;
+    }
+    if (!hideable) {
+        return true;
+    }
+    tr_player owner = slot_owner(&r->world->tables[type].slots[index]);
+    float lead = (float)(LEAD_FRAMES * r->schema->snapshot_ticks) * r->schema->dt;
+    return audience_sight(r->world, v->player, owner) != SIGHT_ALL ||
+           !level_hides(r->match->level, v->reach, reach_of(of, position, lead));
+}
+
+/* When a type has more entities than a client has tracks, an eighth of the tracks are kept for
+ * those that matter most: the client's own, and those within half the range. */
+static bool deserves_track(const viewer *v, const entity_type *of, tr_entity entity,
+                           uint32_t free_tracks) {
+    if (of->def.max_visible == of->def.capacity || free_tracks > of->def.max_visible / 8 ||
+        tr_owner(v->room->world, entity) == v->player) {
+        return true;
+    }
+    tr_vec3 position;
+    return free_tracks > 1 && world_position(v->room->world, entity, &position) &&
+           tr_length(tr_sub(position, v->position)) < of->def.range / 2;
+}
+
+static uint32_t list_candidates(const viewer *v, uint32_t type, tr_entity *found) {
+    const tr_world *world = v->room->world;
+    const tr_type *def = &world->schema->types[type].def;
+    uint32_t count = 0;
+    const tr_entity always[] = {v->controls, v->own, v->viewpoint};
+    for (size_t i = 0; i < TR_COUNT(always); i++) {
+        if (entity_type_index(always[i]) == type && world_slot(world, always[i])) {
+            found[count++] = always[i];
+        }
+    }
+    if (def->range > 0) {
+        return count + tr_nearby(world, type, v->position, def->range, found + count, def->capacity);
+    }
+    for (uint32_t i = 0; i < def->capacity; i++) {
+        const slot *held = &world->tables[type].slots[i];
+        if (held->tag & SLOT_LIVE) {
+            found[count++] = held->handle;
+        }
+    }
+    return count;
+}
+
+void interest_discover(const viewer *v, uint32_t type, uint32_t *marks, uint32_t stamp,
+                       tr_entity *found) {
+    const entity_type *of = &v->room->schema->types[type];
+    session *s = v->session;
+    track *tracks = session_tracks(s) + of->first_track;
+    for (uint32_t i = 0; i < s->tracks_used[type]; i++) {
+        marks[tracks[i].slot] = stamp;
+    }
+    uint32_t count = list_candidates(v, type, found), next = 0;
+    uint32_t frame = (uint32_t)v->room->match->history->newest;
+    for (uint32_t i = 0; i < count && s->tracks_bound[type] < of->def.max_visible; i++) {
+        uint32_t slot_number = entity_index(found[i]) + 1;
+        if (marks[slot_number] == stamp || !interest_includes(v, found[i]) ||
+            !deserves_track(v, of, found[i], of->def.max_visible - s->tracks_bound[type])) {
+            continue;
+        }
+        while (tracks[next].slot) {
+            next++;
+        }
+        marks[slot_number] = stamp;
+        tracks[next] = (track){.frame = frame, .basis_from = frame, .slot = (uint16_t)slot_number};
+        s->tracks_bound[type]++;
+        s->tracks_used[type] = s->tracks_used[type] > next ? s->tracks_used[type] : next + 1;
+    }
+}

@@ -1,0 +1,208 @@
+/* Rebuilding a room from the memory that a dead process left: open its keyframe, run its log,
+ * and take over its sessions. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "room/state.h"
+#include "sim/level.h"
+
+static bool clients_agree(const schema *s, const keyframe_info *info, char *error) {
+    const char *change = NULL;
+    if (strcmp(info->game, s->game.name) != 0) {
+        return fail(error, "it is a room of %s, not %s", info->game, s->game.name);
+    }
+    if (info->schema_hash != s->hash) {
+        change = "the tables that clients decode have";
+    } else if (info->prediction_version != s->game.prediction_version) {
+        change = "the game's prediction_version has";
+    } else if (info->rates.tick_hz != s->game.tick_hz ||
+               info->rates.snapshot_hz != s->game.snapshot_hz) {
+        change = "the tick or snapshot rate has";
+    }
+    return !change || fail(error, "%s changed: drain the server, then restart it", change);
+}
+
+/* `*log` gets the entries after the keyframe. */
+static match *open_segment(const schema *s, uint64_t rules, bytes current, keyframe_info *info,
+                           reader *log, char *error) {
+    if (!keyframe_peek(current, info, error) || !clients_agree(s, info, error)) {
+        return NULL;
+    }
+    match *opened = keyframe_open(s, rules, current, error);
+    if (opened && level_hash(opened->level) != info->level_hash) {
+        fail(error, "a live room's level has changed: drain the server, then restart it");
+        match_destroy(opened);
+        return NULL;
+    }
+    *log = (reader){current.data, current.size, info->size};
+    return opened;
+}
+
+bool room_can_recover(const schema *s, uint64_t rules, bytes running, char error[TR_ERROR_SIZE]) {
+    if (!journal_open(running, error)) {
+        return false;
+    }
+    uint8_t *copy = malloc(journal_segment_max(running) + 1);
+    if (!copy) {
+        return fail(error, "out of memory");
+    }
+    bytes current = {copy, journal_copy(running, journal_serial(running), copy)};
+    keyframe_info info;
+    reader log;
+    match *opened = open_segment(s, rules, current, &info, &log, error);
+    match_destroy(opened);
+    free(copy);
+    return opened != NULL;
+}
+
+static void repair_tracks(const room *r, session *s, uint32_t type) {
+    const entity_type *of = &r->schema->types[type];
+    track *tracks = session_tracks(s) + of->first_track;
+    s->tracks_used[type] = s->tracks_bound[type] = 0;
+    for (uint32_t i = 0; i < of->def.max_visible; i++) {
+        track *t = &tracks[i];
+        t->slot = t->slot <= of->def.capacity ? t->slot : 0;
+        t->shown = true;
+        t->priority = 0;
+        t->basis_from = (uint32_t)r->match->history->newest + 1;
+        s->tracks_bound[type] += t->slot != 0;
+        s->tracks_used[type] = t->slot ? (uint16_t)(i + 1) : s->tracks_used[type];
+    }
+}
+
+/* Keeps what must carry on (the channel, inputs, what each shot may rewind to) and resets what a
+ * crash may have torn, which costs one full snapshot. */
+static void repair_session(room *r, tr_player player) {
+    session *s = session_of(r, player);
+    outbox *box = session_outbox(r, s);
+    const member *holder = world_member(r->world, player);
+    uint64_t frame = r->match->history->newest;
+    if (!holder || holder->info.bot || s->state > SESSION_GREETED ||
+        box->written - box->acked > box->capacity) {
+        s->state = SESSION_NONE;
+    }
+    box->cursor = box->acked;
+    box->waited = 0;
+    s->frames = (acks){0};
+    s->from_client = (acks){.newest = s->from_client.newest, .first = s->from_client.newest};
+    s->heard_ns = 0;
+    s->last_frame_sent = frame;
+    s->frames_sent = s->unacknowledged = 0;
+    s->credit_bits = 0;
+    s->round_trip_ms = s->round_trip_ms > 0 && s->round_trip_ms < 10000 ? s->round_trip_ms : 0;
+    if (s->newest_input > tr_tick(r->world) / r->schema->input_ticks + INPUT_BUFFER) {
+        s->newest_input = 0;
+    }
+    s->slow_settled[0] = s->slow_settled[1] = false;
+    s->owes_ack = s->wants_state = true;
+    r->unsound = true;
+    for (uint32_t type = 0; type < r->schema->type_count; type++) {
+        repair_tracks(r, s, type);
+    }
+}
+
+static void adopt_sessions(room *r, const journal *old) {
+    uint32_t capacity = session_outbox(r, session_of(r, 0))->capacity;
+    memcpy(r->sessions, old + 1, old->sessions_size);
+    memcpy(r->journal->notes, old->notes, sizeof old->notes);
+    for (tr_player player = 0; player < (tr_player)r->schema->members; player++) {
+        session *s = session_of(r, player);
+        session_outbox(r, s)->capacity = capacity;
+        uint8_t *flags[] = {(uint8_t *)&s->roaming, (uint8_t *)&s->overflowed};
+        for (size_t i = 0; i < TR_COUNT(flags); i++) {
+            *flags[i] = *flags[i] != 0;
+        }
+    }
+}
+
+/* Undoes whatever the entry at `position` had done to the sessions, so that it can run again. */
+static void unsettle(room *r, uint64_t position) {
+    for (tr_player player = 0; player < (tr_player)r->schema->members; player++) {
+        session *s = session_of(r, player);
+        if (s->marked_entry == position) {
+            session_outbox(r, s)->written = s->marked_written;
+        }
+    }
+    r->entry = position;
+    r->shooter = TR_NOBODY;
+    room_observe(r);
+}
+
+/* A message is received once it is in the log, whether or not the session had noted that. */
+static void note_logged_messages(room *r, uint64_t position) {
+    for (tr_player player = 0; player < (tr_player)r->schema->members; player++) {
+        session *s = session_of(r, player);
+        if (s->inbox_entry && s->inbox_entry < position &&
+            (int32_t)(s->inbox_after - s->messages_received) > 0) {
+            s->messages_received = s->inbox_after;
+        }
+        s->inbox_entry = 0;
+    }
+}
+
+static bool run_log(room *r, const journal *old, reader *log, char *error) {
+    room_observe(r);
+    r->world->observer = (world_observer){r, .ended = r->world->observer.ended};
+    for (;;) {
+        uint64_t position = old->serial << 32 | log->offset;
+        if (position >= old->settled && reader_left(log) > 0) {
+            unsettle(r, position);
+            r->ticking = log->data[log->offset] == ENTRY_STEP;
+        }
+        apply_result result = match_apply(r->match, log);
+        r->ticking = false;
+        if (result == APPLY_END) {
+            note_logged_messages(r, position);
+            return true;
+        }
+        if (result == APPLY_CORRUPT) {
+            return fail(error, "its log is damaged after tick %llu",
+                        (unsigned long long)tr_tick(r->world));
+        }
+        if (result == APPLIED_DIVERGED) {
+            return fail(error,
+                        "tick %llu came out differently when run again: the game is not "
+                        "deterministic (try `tickring check`), or its rules have changed",
+                        (unsigned long long)tr_tick(r->world));
+        }
+    }
+}
+
+room *room_recover(const schema *s, uint64_t rules, bytes old_memory, void *memory,
+                   char error[TR_ERROR_SIZE]) {
+    const journal *old = journal_open(old_memory, error);
+    if (!old) {
+        return NULL;
+    }
+    const segment *current = journal_segment(old, old->serial);
+    if (old->serial == 0 || old->serial >= UINT32_MAX || current->serial != old->serial ||
+        current->size > old->segment_capacity) {
+        fail(error, "it has no complete checkpoint");
+        return NULL;
+    }
+    keyframe_info info;
+    reader log;
+    match *opened = open_segment(s, rules, (bytes){current->data, current->size}, &info, &log, error);
+    room *r = opened ? room_allocate(opened, memory, old->serial, error) : NULL;
+    if (!r) {
+        return NULL;
+    }
+    bool ok = old->sessions_size == r->journal->sessions_size ||
+              fail(error, "its sessions have another layout");
+    ok = ok && (info.rules == rules || reader_left(&log) == 0 ||
+                fail(error, "the game's code changed while the server was down, so its log "
+                            "cannot be run: upgrade a running server with SIGUSR2 instead"));
+    if (ok) {
+        adopt_sessions(r, old);
+    }
+    if (!ok || !run_log(r, old, &log, error)) {
+        room_destroy(r);
+        return NULL;
+    }
+    for (tr_player player = 0; player < (tr_player)s->members; player++) {
+        repair_session(r, player);
+    }
+    room_observe(r);
+    room_checkpoint(r);
+    return r;
+}

@@ -1,0 +1,316 @@
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "room/state.h"
+#include "sim/level.h"
+
+static uint32_t outbox_size(const schema *s) {
+    return s->game.rollback ? OUTBOX_SIZE_MAX : OUTBOX_SIZE;
+}
+
+/* Fills in the sizes that follow from the schema, and returns a segment's capacity. */
+static size_t lay_out(room *r, const schema *s) {
+    r->inputs_offset = sizeof(session) + s->tracks * sizeof(track);
+    r->outbox_offset = r->inputs_offset + INPUT_BUFFER * input_size(s);
+    r->session_size = align_up(r->outbox_offset + sizeof(outbox) + outbox_size(s), 64);
+    size_t per_seat = 5 + 5 * s->input.lane_count + 32;
+    for (uint32_t type = 0; type < s->room_type; type++) {
+        const tr_type *def = &s->types[type].def;
+        per_seat += def->hitbox_count ? SIGHTING_SIZE * def->max_visible : 0;
+    }
+    size_t command = 256 + s->types[0].record.size + 5 * LANES_MAX;
+    r->tick_size_max = 64 + command + s->game.max_players * per_seat;
+    /* About SEGMENT_SECONDS of ordinary play. A busier log just turns sooner. */
+    size_t log = (size_t)SEGMENT_SECONDS * s->game.tick_hz * (24 + 6 * s->game.max_players);
+    return align_up(keyframe_size_max(s) + r->tick_size_max + log + 4096, 64);
+}
+
+size_t room_memory_size(const schema *s) {
+    room sizes;
+    size_t segment_capacity = lay_out(&sizes, s);
+    return journal_memory_size(sizes.session_size * s->members, segment_capacity);
+}
+
+room *room_allocate(match *adopted, void *memory, uint64_t serial, char error[TR_ERROR_SIZE]) {
+    const schema *s = adopted->schema;
+    room *r = calloc(1, sizeof *r + s->result.size);
+    if (!r) {
+        fail(error, "out of memory");
+        match_destroy(adopted);
+        return NULL;
+    }
+    *r = (room){.schema = s, .match = adopted, .world = adopted->world};
+    size_t segment_capacity = lay_out(r, s);
+    r->journal = journal_start(memory, r->session_size * s->members, segment_capacity, serial);
+    r->sessions = (uint8_t *)(r->journal + 1);
+    r->counters = &r->own_counters;
+    r->cover = level_has_cover(adopted->level);
+    r->bot_rng.state = ~adopted->identity.seed ^ tr_tick(r->world);
+    r->news = malloc(NEWS_MAX * sizeof(news));
+    r->news_data = malloc(NEWS_BYTES);
+    r->encoder = encoder_create(s);
+    r->bot_memory = calloc(s->game.max_players, align_up(s->game.bot_memory + 1, 16));
+    if (!r->news || !r->news_data || !r->encoder || !r->bot_memory) {
+        fail(error, "out of memory");
+        room_destroy(r);
+        return NULL;
+    }
+    for (tr_player player = 0; player < (tr_player)s->members; player++) {
+        session_outbox(r, session_of(r, player))->capacity = outbox_size(s);
+    }
+    return r;
+}
+
+room *room_create(const schema *s, uint64_t rules, const match_identity *identity,
+                  uint64_t first_tick, void *memory, char error[TR_ERROR_SIZE]) {
+    match *made = match_create(s, rules, identity, first_tick, error);
+    room *r = made ? room_allocate(made, memory, 0, error) : NULL;
+    if (r) {
+        room_observe(r);
+        room_checkpoint(r);
+    }
+    return r;
+}
+
+void room_destroy(room *r) {
+    if (r) {
+        free(r->news);
+        free(r->news_data);
+        encoder_destroy(r->encoder);
+        free(r->bot_memory);
+        match_destroy(r->match);
+        free(r);
+    }
+}
+
+static void on_clamped(void *context, tr_entity entity) {
+    (void)entity;
+    ((room *)context)->counters->clamps++;
+}
+
+static void on_save(void *context, tr_player player) {
+    room *r = context;
+    const void *profile = room_profile(r, player);
+    if (profile && r->host.save) {
+        r->host.save(r->host.context, player, tr_player_get(r->world, player)->id, profile);
+    }
+}
+
+static void on_leaving(void *context, tr_player player, tr_reason reason, const char *text) {
+    room *r = context;
+    const tr_player_info *info = tr_player_get(r->world, player);
+    session_end(r, player, reason, text);
+    if (!info->bot && r->host.left) {
+        r->host.left(r->host.context, player, info->id, room_profile(r, player));
+    }
+}
+
+static void on_ended(void *context, const void *result) {
+    room *r = context;
+    memcpy(r->result, result, r->schema->result.size);
+    state_repair(&r->schema->result, r->result);
+    r->has_result = true;
+    if (r->host.ended) {
+        r->host.ended(r->host.context, r->result);
+    }
+}
+
+static void on_log(void *context, const char *line) {
+    room *r = context;
+    if (r->host.log) {
+        r->host.log(r->host.context, line);
+    }
+}
+
+void room_observe(room *r) {
+    r->world->observer = (world_observer){r,       events_emit, events_verdict, on_clamped,
+                                          on_save, on_leaving,  on_ended,       on_log};
+}
+
+void room_attach(room *r, const room_host *host, room_counters *counters) {
+    r->host = *host;
+    r->counters = counters ? counters : &r->own_counters;
+    if (r->has_result && host->ended) {
+        host->ended(host->context, r->result);
+    }
+}
+
+void room_checkpoint(room *r) {
+    journal_turn(r->journal, r->match, r->host.crash_point, r->host.context);
+    r->segment_tick = tr_tick(r->world);
+}
+
+writer command_begin(room *r) {
+    if (journal_space(r->journal) < r->tick_size_max) {
+        room_checkpoint(r);
+    }
+    r->entry = journal_position(r->journal);
+    return journal_begin(r->journal);
+}
+
+const char *command_apply(room *r, entry_kind kind, const writer *body) {
+    const char *refusal;
+    bool sound = match_command(r->match, journal_publish(r->journal, kind, body), &refusal);
+    assert(sound);
+    (void)sound;
+    journal_settle(r->journal);
+    r->commanded = true;
+    return refusal;
+}
+
+static tr_player find_place(room *r, const room_joiner *joiner) {
+    const schema *s = r->schema;
+    tr_player first = joiner->spectator ? (tr_player)s->game.max_players : 0, bot = TR_NOBODY;
+    tr_player end = (tr_player)(joiner->spectator ? s->members : s->game.max_players);
+    for (tr_player player = TR_NOBODY; (player = tr_player_next(r->world, player)) != TR_NOBODY;) {
+        const tr_player_info *info = tr_player_get(r->world, player);
+        if (info->bot) {
+            bot = player;
+        } else if (info->id == joiner->id && info->spectator == joiner->spectator) {
+            return player;
+        } else if (info->id == joiner->id) {
+            room_leave(r, player, TR_REPLACED, NULL);
+        }
+    }
+    for (tr_player player = first; player < end; player++) {
+        if (!world_member(r->world, player)) {
+            return player;
+        }
+    }
+    if (joiner->spectator || bot == TR_NOBODY) {
+        return TR_NOBODY;
+    }
+    room_leave(r, bot, TR_REPLACED, NULL);
+    return bot;
+}
+
+tr_player room_join(room *r, const room_joiner *joiner, tr_reason *reason,
+                    char text[TR_ERROR_SIZE]) {
+    bool over = r->world->header->closes_at;
+    tr_player player = over ? TR_NOBODY : find_place(r, joiner);
+    if (player == TR_NOBODY) {
+        *reason = over ? TR_MATCH_OVER : TR_FULL;
+        fail(text, "%s", reason_sentence(*reason));
+        return TR_NOBODY;
+    }
+    const char *name = joiner->name ? joiner->name : "";
+    arrival joining = {player,
+                       joiner->id,
+                       {(const uint8_t *)name, strnlen(name, TR_NAME_SIZE)},
+                       {joiner->data, joiner->data ? TR_JOIN_DATA_SIZE : 0},
+                       {joiner->profile, joiner->profile ? r->schema->types[0].record.size : 0},
+                       joiner->team};
+    session *s = session_of(r, player);
+    session_end(r, player, TR_REPLACED, NULL);
+    session_reset(r, s, joiner->ticket);
+    writer body = command_begin(r);
+    entry_write_join(&body, &joining);
+    const char *refusal = command_apply(r, ENTRY_JOIN, &body);
+    if (refusal) {
+        s->state = SESSION_NONE;
+        *reason = TR_REFUSED;
+        text_copy(text, TR_ERROR_SIZE, text_bytes(refusal));
+        return TR_NOBODY;
+    }
+    return player;
+}
+
+void room_leave(room *r, tr_player player, tr_reason reason, const char *text) {
+    if (world_member(r->world, player)) {
+        session_end(r, player, reason, text);
+        writer body = command_begin(r);
+        entry_write_leave(&body, player, reason, text);
+        command_apply(r, ENTRY_LEAVE, &body);
+    }
+}
+
+/* Drops those whose outbox filled, and those whose session ended just before a crash. */
+static void drop_unsound(room *r) {
+    while (r->unsound) {
+        r->unsound = false;
+        for (tr_player player = 0; player < (tr_player)r->schema->members; player++) {
+            const session *s = session_of(r, player);
+            const tr_player_info *info = tr_player_get(r->world, player);
+            if (s->state && s->overflowed) {
+                room_leave(r, player, TR_MISBEHAVED, "Too many messages went unacknowledged.");
+            } else if (!s->state && info && !info->bot && !info->away) {
+                room_leave(r, player, TR_TIMED_OUT, NULL);
+            }
+        }
+    }
+}
+
+static void write_inputs(room *r, writer *body) {
+    const record *of = &r->schema->input;
+    for (tr_player seat = 0; seat < (tr_player)r->schema->game.max_players; seat++) {
+        uint32_t lanes[INPUT_LANES_MAX];
+        const member *holder = world_member(r->world, seat);
+        memcpy(lanes, world_input(r->world, seat), of->lane_count * sizeof *lanes);
+        if (holder && holder->info.bot) {
+            bots_input(r, seat, lanes);
+        } else if (holder) {
+            inputs_take(r, session_of(r, seat), lanes);
+        }
+        inputs_write(body, r->world, seat, lanes);
+    }
+}
+
+bool room_step(room *r, uint64_t now_ns) {
+    const schema *s = r->schema;
+    events_expire(r);
+    /* Each room has its own moment, so that a worker's checkpoints do not fall together. */
+    uint64_t period = (uint64_t)SEGMENT_SECONDS * s->game.tick_hz, tick = tr_tick(r->world);
+    if ((tick + r->match->identity.id) % period == 0 && tick - r->segment_tick > s->game.tick_hz) {
+        room_checkpoint(r);
+    }
+    bots_play(r);
+    writer body = command_begin(r);
+    write_inputs(r, &body);
+    bytes inputs = journal_publish(r->journal, ENTRY_STEP, &body).body;
+    r->ticking = true;
+    r->shooter = TR_NOBODY;
+    match_step(r->match, inputs, inputs_view, r);
+    r->ticking = false;
+    uint64_t hash = world_hash(r->world);
+    body = journal_begin(r->journal);
+    write_uint(&body, hash, sizeof hash);
+    journal_publish(r->journal, ENTRY_HASH, &body);
+    if (s->game.rollback) {
+        events_confirm(r, inputs, hash);
+    }
+    journal_settle(r->journal);
+    drop_unsound(r);
+    bool snapshot = tr_tick(r->world) % s->snapshot_ticks == 0;
+    if (snapshot) {
+        r->frame_ns[r->match->history->newest % HISTORY_FRAMES] = now_ns;
+        r->news_sent = r->news_count;
+    }
+    return snapshot;
+}
+
+void *room_ticket(room *r, tr_player player) {
+    return session_of(r, player)->ticket;
+}
+
+void *room_notes(room *r) {
+    return r->journal->notes;
+}
+
+room_census room_count(const room *r) {
+    room_census census = {.ended = r->world->header->closes_at != 0};
+    for (tr_player player = TR_NOBODY; (player = tr_player_next(r->world, player)) != TR_NOBODY;) {
+        const tr_player_info *info = tr_player_get(r->world, player);
+        *(info->bot ? &census.bots : info->spectator ? &census.spectators : &census.players) += 1;
+    }
+    return census;
+}
+
+const match *room_match(const room *r) {
+    return r->match;
+}
+
+const void *room_profile(const room *r, tr_player player) {
+    const tr_player_info *info = tr_player_get(r->world, player);
+    return info && !info->bot ? tr_get(r->world, info->entity, 0) : NULL;
+}

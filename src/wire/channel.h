@@ -1,0 +1,39 @@
+/* Reliable, ordered messages. They form a stream of bytes; a packet carries a run of whole
+ * messages with its offset, and the receiver acknowledges how far it has read. The receiver keeps
+ * only that offset, and the sender only a ring, so both can live in a room's lasting memory. */
+#pragma once
+
+#include "wire/bits.h"
+
+enum {
+    MESSAGE_SIZE_MAX = 720,
+    CHUNK_SIZE_MAX = 768,
+    OUTBOX_SIZE = 8192,
+    OUTBOX_SIZE_MAX = 32768, /* half of what a 16-bit offset can tell apart */
+};
+
+/* Offsets count bytes since the session began, and wrap. */
+typedef struct outbox {
+    uint32_t written, acked;
+    uint32_t cursor; /* the next to send */
+    uint32_t waited; /* packets since the last progress */
+    uint32_t capacity; /* a power of two */
+    uint8_t ring[];
+} outbox;
+
+/* False, with nothing written, if too much is unacknowledged. */
+bool outbox_add(outbox *box, bytes message);
+void outbox_acknowledge(outbox *box, uint32_t offset_bits);
+/* Sends each message once, then all of them over and over when `patience` packets have gone by
+ * without progress. Returns true if whoever reads this packet in order will have everything. */
+bool outbox_write(outbox *box, bit_writer *out, uint32_t patience);
+
+typedef struct chunk {
+    uint32_t offset_bits;
+    reader messages;
+} chunk;
+
+/* `messages` is empty if the packet had none. */
+chunk chunk_read(bit_reader *in);
+/* The message at offset `received`, if the chunk holds it. `*after` is the offset beyond it. */
+bool chunk_next(chunk *from, uint32_t received, bytes *message, uint32_t *after);
