@@ -1,4 +1,4 @@
-/* Writes that wait for the database, in memory and, through an outage, in a file. */
+/* Work that waits for the database, in memory and, through an outage, in a file. */
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
@@ -9,29 +9,32 @@
 
 enum { SPOOL_VERSION = 1 };
 
-json_t *backlog_batch(const backlog *pending) {
-    json_t *batch = json_object();
-    for (void *at = json_object_iter(pending->entries);
-         at && json_object_size(batch) < pending->batch;
-         at = json_object_iter_next(pending->entries, at)) {
-        json_object_set(batch, json_object_iter_key(at), json_object_iter_value(at));
+json_t *backlog_batch(const backlog *pending, const json_t *except) {
+    json_t *batch = json_object(), *entry;
+    const char *key;
+    json_object_foreach(pending->entries, key, entry) {
+        if (json_object_size(batch) == pending->batch) {
+            break;
+        }
+        if (!json_object_get(except, key)) {
+            json_object_set(batch, key, entry);
+        }
     }
     return batch;
 }
 
-void backlog_retry(backlog *pending, json_t *batch) {
+bool backlog_finish(backlog *pending, json_t *batch, bool worked) {
     const char *key;
     json_t *entry;
     json_object_foreach(batch, key, entry) {
-        json_object_del(pending->entries, key);
-        json_object_set(pending->entries, key, entry);
+        if (json_object_del(pending->entries, key) == 0) {
+            json_object_set(pending->entries, key, entry);
+        }
     }
-    pending->batch = (json_object_size(batch) + 1) / 2;
-}
-
-void backlog_landed(backlog *pending, const char *key) {
-    json_object_del(pending->entries, key);
-    pending->batch += pending->batch < STORE_BATCH_MAX;
+    size_t next = worked ? 2 * pending->batch : json_object_size(batch) / 2;
+    pending->batch = next < 1 ? 1 : next < STORE_BATCH_MAX ? next : STORE_BATCH_MAX;
+    json_decref(batch);
+    return worked;
 }
 
 static bool name_spool(store *self, const char *data_dir) {

@@ -9,8 +9,7 @@ static const char spend_tokens[] =
     " ORDER BY key ON CONFLICT (token) DO UPDATE SET spender = t.spender"
     " WHERE t.spender = excluded.spender RETURNING token";
 
-/* The row waits a day, for a holder that is cut off and comes back. Looking up each player in a
- * subquery keeps the planner from scanning the profiles. */
+/* The row waits a day, for a holder that is cut off and comes back. */
 static const char ask_holders[] =
     "INSERT INTO tickring_evictions (game, host, player, epoch, expires_ms)"
     " SELECT p.game, p.host, p.player, p.epoch, {now} + 86400000 FROM tickring_profiles p"
@@ -37,7 +36,7 @@ void claims_add(store *self, const store_request *request) {
     snprintf(token, sizeof token, "%016" PRIx64, request->token);
     uint64_t expires_s = request->token_expires < UINT32_MAX ? request->token_expires : UINT32_MAX;
     json_object_set_new(
-        self->claims, player,
+        self->claims.entries, player,
         json_pack("{sIss*sI}", "until_ms", (json_int_t)monotonic_ms() + STORE_CLAIM_MS, "token",
                   request->token ? token : NULL, "expires_ms", (json_int_t)expires_s * 1000));
 }
@@ -48,7 +47,7 @@ static void refuse(store *self, const char *player, const char *why) {
     log_warning(&self->config.log, "store: refused player %s: %s", player, why);
     self->stats.refused++;
     store_tell(self, &answer);
-    json_object_del(self->claims, player);
+    json_object_del(self->claims.entries, player);
 }
 
 static void grant(store *self, const json_t *row) {
@@ -66,7 +65,7 @@ static void grant(store *self, const json_t *row) {
         (profile && record_from_json(self->profile, RECORD_SAVED, profile, state, cause))) {
         self->stats.loads++;
         store_tell(self, &answer);
-        json_object_del(self->claims, row_text(row, 0));
+        json_object_del(self->claims.entries, row_text(row, 0));
     } else {
         saves_add(self, &(store_request){
                             .verb = STORE_RELEASE, .player = answer.player, .epoch = answer.epoch});
@@ -120,17 +119,10 @@ static bool claim_batch(store *self, json_t *batch) {
 }
 
 bool claims_make(store *self) {
-    json_t *batch = json_object(), *claim;
-    const char *player;
-    json_object_foreach(self->claims, player, claim) {
-        /* Whoever still has a save on its way would load what it is about to replace. */
-        if (!json_object_get(self->saves.entries, player)) {
-            json_object_set(batch, player, claim);
-        }
-    }
-    bool worked = json_object_size(batch) == 0 || claim_batch(self, batch);
-    json_decref(batch);
-    return worked;
+    /* Whoever still has a save on its way would load what it is about to replace. */
+    json_t *batch = backlog_batch(&self->claims, self->saves.entries);
+    return backlog_finish(&self->claims, batch,
+                          json_object_size(batch) == 0 || claim_batch(self, batch));
 }
 
 void claims_expire(store *self) {
@@ -138,7 +130,7 @@ void claims_expire(store *self) {
     const char *player;
     json_t *claim;
     void *next;
-    json_object_foreach_safe(self->claims, next, player, claim) {
+    json_object_foreach_safe(self->claims.entries, next, player, claim) {
         if (now_ms >= entry_number(claim, "until_ms")) {
             refuse(self, player,
                    json_is_true(json_object_get(claim, "held")) && self->lease_expires

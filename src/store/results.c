@@ -39,19 +39,15 @@ void results_add(store *self, const store_request *request) {
 }
 
 bool results_write(store *self) {
-    json_t *batch = backlog_batch(&self->results), *rows = NULL;
+    json_t *batch = backlog_batch(&self->results, NULL), *rows = NULL;
     if (rows_done(database_query(&self->db, write_results, "[sO]", self->game, batch))) {
         rows = database_query(&self->db, find_results, "[sO]", self->game, batch);
     }
-    if (!rows) {
-        backlog_retry(&self->results, batch);
-    }
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        backlog_landed(&self->results, row_text(json_array_get(rows, i), 0));
+        json_object_del(self->results.entries, row_text(json_array_get(rows, i), 0));
         self->stats.results++;
     }
-    json_decref(batch);
-    return rows_done(rows);
+    return backlog_finish(&self->results, batch, rows_done(rows));
 }
 
 json_t *store_results(store *self, uint64_t after, uint32_t limit, char error[TR_ERROR_SIZE]) {

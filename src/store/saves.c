@@ -54,25 +54,22 @@ static void report_fenced(store *self, const char *player, const json_t *entry) 
 }
 
 bool saves_write(store *self) {
-    json_t *batch = backlog_batch(&self->saves);
+    json_t *batch = backlog_batch(&self->saves, NULL);
     json_t *rows = database_query(&self->db, write_saves, "[sO]", self->game, batch);
     if (!rows) {
-        backlog_retry(&self->saves, batch);
-        json_decref(batch);
-        return false;
+        return backlog_finish(&self->saves, batch, false);
     }
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const char *player = row_text(json_array_get(rows, i), 0);
         self->stats.saves += json_object_get(json_object_get(batch, player), "profile") != NULL;
-        backlog_landed(&self->saves, player);
+        json_object_del(self->saves.entries, player);
         json_object_del(batch, player);
     }
     const char *player;
     json_t *entry;
     json_object_foreach(batch, player, entry) {
         report_fenced(self, player, entry);
-        backlog_landed(&self->saves, player);
+        json_object_del(self->saves.entries, player);
     }
-    json_decref(batch);
-    return rows_done(rows);
+    return backlog_finish(&self->saves, batch, rows_done(rows));
 }

@@ -18,7 +18,7 @@ enum {
     STORE_KEY_SIZE = 24,
 };
 
-/* Writes that wait for the database: a JSON object, oldest first, with one entry for each key. */
+/* Work that waits for the database: a JSON object, oldest first, with one entry for each key. */
 typedef struct backlog {
     json_t *entries;
     size_t batch; /* how many go into the next statement */
@@ -40,8 +40,7 @@ struct store {
 
     /* The store's thread's own. */
     database db;
-    backlog saves, results;
-    json_t *claims;
+    backlog saves, results, claims;
     uint64_t stamp;
     json_int_t lease_expires;        /* by the database's clock; 0 if the last renewal failed */
     uint64_t renewed_ms, settled_ms; /* see lease_renew */
@@ -69,12 +68,11 @@ static inline json_int_t entry_number(const json_t *entry, const char *name) {
     return json_integer_value(json_object_get(entry, name));
 }
 
-/* The oldest entries, as a new object. */
-json_t *backlog_batch(const backlog *pending);
-/* Puts a batch that failed at the back and halves the next, so that one row that somebody keeps
- * locked does not hold up the others. */
-void backlog_retry(backlog *pending, json_t *batch);
-void backlog_landed(backlog *pending, const char *key);
+/* The oldest entries whose keys are not in `except`, which may be NULL, as a new object. */
+json_t *backlog_batch(const backlog *pending, const json_t *except);
+/* Frees a batch, and puts what is left of it at the back. A failure halves the next batch, so that
+ * one row that somebody keeps locked does not hold up the others. Returns `worked`. */
+bool backlog_finish(backlog *pending, json_t *batch, bool worked);
 
 /* `answer->profile` is copied. */
 void store_tell(store *self, const store_answer *answer);

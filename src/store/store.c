@@ -91,8 +91,9 @@ void store_tell(store *self, const store_answer *answer) {
 }
 
 static size_t count_waiting(store *self) {
-    return self->stats.waiting =
-               json_object_size(self->saves.entries) + json_object_size(self->results.entries);
+    size_t count = json_object_size(self->saves.entries) + json_object_size(self->results.entries);
+    self->stats.waiting = count;
+    return count;
 }
 
 static void take_requests(store *self) {
@@ -133,7 +134,7 @@ static bool needs_lease(const store *self) {
 static void use_database(store *self) {
     bool renew = needs_lease(self) &&
                  (self->listing_urgent || !self->lease_expires || monotonic_ms() >= self->renew_ms);
-    bool busy = renew || count_waiting(self) > 0 || json_object_size(self->claims) > 0;
+    bool busy = renew || count_waiting(self) > 0 || json_object_size(self->claims.entries) > 0;
     bool worked = true;
     if (renew) {
         worked = lease_renew(self) && (!self->profile->saved || claims_hear_evictions(self));
@@ -177,9 +178,10 @@ static void *run_store(void *context) {
         if (self->answered && self->config.wake && !self->stop_by_ms) {
             self->config.wake(self->config.context);
         }
-        self->answered = false;
         tend_spool(self);
-        bool hurry = self->stats.healthy && (count_waiting(self) > 0 || stop_by_ms);
+        bool hurry =
+            self->stats.healthy && (count_waiting(self) > 0 || self->answered || stop_by_ms);
+        self->answered = false;
         eventfd_t rings;
         poll(&(struct pollfd){.fd = self->doorbell, .events = POLLIN}, 1, hurry ? 0 : ROUND_MS);
         eventfd_read(self->doorbell, &rings);
@@ -193,7 +195,7 @@ static void destroy(store *self) {
     database_close(&self->reader);
     json_decref(self->saves.entries);
     json_decref(self->results.entries);
-    json_decref(self->claims);
+    json_decref(self->claims.entries);
     close(self->doorbell);
     free(self->requests.slots);
     free(self->answers);
@@ -210,7 +212,7 @@ static bool make_parts(store *self, const store_config *config) {
                            .doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                            .saves = {json_object(), STORE_BATCH_MAX},
                            .results = {json_object(), STORE_BATCH_MAX},
-                           .claims = json_object(),
+                           .claims = {json_object(), STORE_BATCH_MAX},
                            .renewed_ms = monotonic_ms(),
                            .sweep_ms = monotonic_ms() + STORE_LEASE_MS,
                            .listing_lock = PTHREAD_MUTEX_INITIALIZER,

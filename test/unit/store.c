@@ -227,7 +227,10 @@ Test(store_postgres, one_locked_row_holds_up_no_other) {
     site_open(&here, SITE_POSTGRES);
     a = open_host("a:1");
     store_answer locked = store_claim(a, 7), other = store_claim(a, 8);
-    site_sql(&here, "BEGIN; SELECT 1 FROM tickring_profiles WHERE player = 7 FOR UPDATE");
+    store_save(a, STORE_RELEASE, store_claim(a, 9), NULL);
+    store_settle(a);
+    site_sql(&here, "BEGIN; SELECT 1 FROM tickring_profiles WHERE player IN (7, 9) FOR UPDATE");
+    store_must_send(a, (store_request){.verb = STORE_CLAIM, .player = 9});
     save_coins(a, STORE_SAVE, locked, 1);
     save_coins(a, STORE_RELEASE, other, 2);
     cr_assert_eq(coins_of(store_claim(a, 8)), 2);
