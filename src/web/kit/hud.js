@@ -73,7 +73,8 @@ export class Meter {
    */
   constructor(label, colour = '') {
     const bar = element('div', 'bar', this.#fill);
-    this.node = element('div', 'meter', this.#value, element('bdi', 'label', label), bar);
+    this.label = element('bdi', 'label', label);
+    this.node = element('div', 'meter', this.#value, this.label, bar);
     this.node.style.setProperty('--fill', colour || null);
   }
 

@@ -3,6 +3,7 @@
 /** @import { Entity, Fields, Game, GameEvent, Level, Player, World } from 'tickring' */
 
 export * from './effects.js';
+export * from './figure.js';
 export * from './hud.js';
 export * from './scenery.js';
 

@@ -8,11 +8,8 @@ import * as THREE from 'three';
  * @param {number[]} size
  * @param {number[]} [centre]
  */
-export function block(material, [width, height, depth], [x, y, z] = [0, 0, 0]) {
-  const mesh = new THREE.Mesh(new THREE.BoxGeometry(width, height, depth), material);
-  mesh.position.set(x, y, z);
-  mesh.castShadow = mesh.receiveShadow = true;
-  return mesh;
+export function block(material, size, centre) {
+  return solid(material, new THREE.BoxGeometry(...size), centre);
 }
 
 /**
@@ -228,4 +225,62 @@ export function poseOf({ fields }, entity) {
     rotation.set(turn.x, turn.y, turn.z, turn.w);
   }
   return position && { position, rotation };
+}
+
+/**
+ * A matte material with visible facets.
+ * @param {THREE.ColorRepresentation} color
+ */
+export const matte = (color) => new THREE.MeshLambertMaterial({ color, flatShading: true });
+
+/**
+ * A material that shines by itself.
+ * @param {THREE.ColorRepresentation} color
+ */
+export const glowing = (color, opacity = 1) =>
+  new THREE.MeshBasicMaterial({ color, opacity, transparent: opacity < 1, toneMapped: false });
+
+/**
+ * Any shape, centred on a point.
+ * @param {THREE.Material} material
+ * @param {THREE.BufferGeometry} geometry
+ * @param {number[]} [centre]
+ */
+export function solid(material, geometry, [x, y, z] = [0, 0, 0]) {
+  const mesh = new THREE.Mesh(geometry, material);
+  mesh.position.set(x, y, z);
+  mesh.castShadow = mesh.receiveShadow = !material.transparent;
+  return mesh;
+}
+
+/**
+ * Many copies of one shape, drawn at once.
+ * @template T
+ * @param {THREE.Material} material
+ * @param {THREE.BufferGeometry} geometry
+ * @param {T[]} items
+ * @param {(copy: THREE.Object3D, item: T, index: number) => THREE.Color | void} place Moves and
+ *   scales one copy, and may give it a tint.
+ */
+export function scatter(material, geometry, items, place) {
+  const mesh = new THREE.InstancedMesh(geometry, material, items.length);
+  items.forEach((item, i) => {
+    const copy = new THREE.Object3D();
+    const tint = place(copy, item, i);
+    copy.updateMatrix();
+    mesh.setMatrixAt(i, copy.matrix);
+    if (tint) {
+      mesh.setColorAt(i, tint);
+    }
+  });
+  return Object.assign(mesh, { castShadow: true, receiveShadow: true });
+}
+
+/**
+ * Returns a source of numbers from 0 to 1, the same on every visit.
+ * @param {number} seed
+ */
+export function dice(seed) {
+  THREE.MathUtils.seededRandom(seed);
+  return () => THREE.MathUtils.seededRandom();
 }
