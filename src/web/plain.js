@@ -4,12 +4,25 @@
 import * as THREE from 'three';
 import * as kit from 'tickring/kit';
 
-const ACROSS = [['KeyA', 'ArrowLeft'], ['KeyD', 'ArrowRight']];
-const AHEAD = [['KeyS', 'ArrowDown'], ['KeyW', 'ArrowUp']];
+const ACROSS = [
+  ['KeyA', 'ArrowLeft'],
+  ['KeyD', 'ArrowRight'],
+];
+const AHEAD = [
+  ['KeyS', 'ArrowDown'],
+  ['KeyW', 'ArrowUp'],
+];
 const BEHIND = [AHEAD[1], AHEAD[0]];
 /** @type {Record<string, string[][]>} Keys for less and for more, by an input field's name. */
-const MOVES = { x: ACROSS, move_x: ACROSS, right: ACROSS, strafe: ACROSS, forward: AHEAD,
-  z: BEHIND, move_z: BEHIND };
+const MOVES = {
+  x: ACROSS,
+  move_x: ACROSS,
+  right: ACROSS,
+  strafe: ACROSS,
+  forward: AHEAD,
+  z: BEHIND,
+  move_z: BEHIND,
+};
 const SPARE_KEYS = ['Space', ...[...'EFQRCXZVGTYUIOPHJKLBM'].map((letter) => `Key${letter}`)];
 const LISTED = 8;
 
@@ -39,7 +52,9 @@ const format = (value) =>
   JSON.stringify(value, (_, part) => {
     const number = typeof part === 'number' || typeof part === 'bigint';
     return number ? Number(Number(part).toFixed(2)) : part;
-  }).replace(/[{}"]|\b[xyzw]":/g, '').replaceAll(',', ', ');
+  })
+    .replace(/[{}"]|\b[xyzw]":/g, '')
+    .replaceAll(',', ', ');
 
 /** @param {Level} level */
 function buildLevel({ boxes, heightfield }) {
@@ -51,7 +66,9 @@ function buildLevel({ boxes, heightfield }) {
   map.repeat.setScalar(500);
   const plane = new THREE.PlaneGeometry(2000, 2000, 20, 20).rotateX(-Math.PI / 2);
   const grid = kit.solid(new THREE.MeshLambertMaterial({ map }), plane, [0, 0.01, 0]);
-  const ground = heightfield ? kit.solid(kit.matte('#4f7d5c'), kit.terrainGeometry(heightfield)) : grid;
+  const ground = heightfield
+    ? kit.solid(kit.matte('#4f7d5c'), kit.terrainGeometry(heightfield))
+    : grid;
   const stone = kit.matte('#7684a8');
   ground.castShadow = false;
   return kit.group(ground, ...boxes.map((box) => kit.blockOf(stone, box)));
@@ -65,7 +82,9 @@ function buildLevel({ boxes, heightfield }) {
  */
 function buildModel({ hitboxes }, name, colour) {
   const material = kit.matte(colour);
-  const token = name ? new THREE.CylinderGeometry(0.6, 0.7, 0.8, 20) : new THREE.OctahedronGeometry(0.5);
+  const token = name
+    ? new THREE.CylinderGeometry(0.6, 0.7, 0.8, 20)
+    : new THREE.OctahedronGeometry(0.5);
   const parts = hitboxes.map((box) => kit.blockOf(material, box));
   const root = kit.group(...(parts.length ? parts : [kit.solid(material, token, [0, 0.5, 0])]));
   if (name) {
@@ -79,8 +98,15 @@ function buildModel({ hitboxes }, name, colour) {
  * @returns {View}
  */
 export default function plain({ game, level, scene, camera, hud, controls }) {
-  const centreShadows = kit.addDaylight(scene, { sun: [-0.4, 1, 0.3], zenith: '#0a0f1e',
-    horizon: '#0a0f1e', glow: '#ffffff', shade: '#b4ccff', haze: [900, 1000], shadows: 45 });
+  const centreShadows = kit.addDaylight(scene, {
+    sun: [-0.4, 1, 0.3],
+    zenith: '#0a0f1e',
+    horizon: '#0a0f1e',
+    glow: '#ffffff',
+    shade: '#b4ccff',
+    haze: [900, 1000],
+    shadows: 45,
+  });
   scene.add(buildLevel(level));
   Object.assign(camera, { fov: 40, near: 5 });
   const bindings = bindKeys(game.input);
@@ -121,13 +147,17 @@ export default function plain({ game, level, scene, camera, hud, controls }) {
       };
       const placed = type.fields.some(({ role }) => role === 'position');
       const entities = placed ? world.types[type.name] : [];
-      casts[index].show(entities, looks, (name, colour) => buildModel(type, name, colour),
+      casts[index].show(
+        entities,
+        looks,
+        (name, colour) => buildModel(type, name, colour),
         ({ root }, entity) => {
           const pose = kit.poseOf(type, entity);
           root.position.copy(pose?.position ?? centre);
           root.quaternion.copy(pose?.rotation ?? root.quaternion);
           centre.copy(entity === self ? root.position : centre);
-        });
+        },
+      );
     });
     camera.position.set(0, 42, 16).add(centre);
     camera.lookAt(centre);
@@ -140,13 +170,13 @@ export default function plain({ game, level, scene, camera, hud, controls }) {
     /** @type {Fields} */
     const values = aims ? { yaw: Math.atan2(-pointer.x * camera.aspect, pointer.y) } : {};
     for (const { name, min, max, less, more, once } of bindings) {
-      const way = once && !less.length ? Number(controls.pressed(...more)) : controls.axis(less, more);
+      const way =
+        once && !less.length ? Number(controls.pressed(...more)) : controls.axis(less, more);
       values[name] = [min, 0, max][way + 1];
     }
     return values;
   }
 
-  /** @type {[string, string][]} */
   const help = bindings.map(({ name, less, more }) => [
     `${less[0] ?? ''} ${more[0] ?? ''}`.replaceAll('Key', '').trim(),
     name,

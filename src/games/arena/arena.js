@@ -13,9 +13,13 @@ const KEY_TURN = 2.2; // radians a second
 const LEADERS = 5;
 const NEON = '#4df3ff';
 
-/** @type {[string, string][]} */
-const HELP = [['WASD', 'move'], ['Mouse', 'aim and fire'], ['Shift', 'sprint'], ['Space', 'jump'],
-  ['Tab', 'scores']];
+const HELP = [
+  ['WASD', 'move'],
+  ['Mouse', 'aim and fire'],
+  ['Shift', 'sprint'],
+  ['Space', 'jump'],
+  ['Tab', 'scores'],
+];
 
 const STYLE = `
   .sight, .marker { width: 2rem; height: 2rem; }
@@ -61,8 +65,11 @@ function floorTexture({ min, max }, cover) {
       }
     }
     /** @type {[number, number, string, number[]][]} */
-    const rings = [[28, 0.3, '#f4f1e8', [1.6, 1.2]], [6.2, 0.45, '#ffb63c', []],
-      [18.5, 0.16, '#f4f1e8', []]];
+    const rings = [
+      [28, 0.3, '#f4f1e8', [1.6, 1.2]],
+      [6.2, 0.45, '#ffb63c', []],
+      [18.5, 0.16, '#f4f1e8', []],
+    ];
     for (const [radius, lineWidth, strokeStyle, dashes] of rings) {
       Object.assign(pen, { lineWidth, strokeStyle }).setLineDash(dashes);
       pen.beginPath();
@@ -132,12 +139,17 @@ function skyline() {
   });
   const material = new THREE.MeshLambertMaterial({ color: '#46507c', emissive: '#fff' });
   material.emissiveMap = windows;
-  const towers = kit.scatter(material, new THREE.BoxGeometry(), Array(64).fill(0), (tower, _, i) => {
-    const distance = 110 + 130 * roll();
-    const height = distance * (0.14 + 0.3 * roll() ** 2);
-    tower.position.setFromCylindricalCoords(distance, (i * Math.PI) / 32, height / 2);
-    tower.scale.set(10 + 10 * roll(), height, 10 + 10 * roll());
-  });
+  const towers = kit.scatter(
+    material,
+    new THREE.BoxGeometry(),
+    Array(64).fill(0),
+    (tower, _, i) => {
+      const distance = 110 + 130 * roll();
+      const height = distance * (0.14 + 0.3 * roll() ** 2);
+      tower.position.setFromCylindricalCoords(distance, (i * Math.PI) / 32, height / 2);
+      tower.scale.set(10 + 10 * roll(), height, 10 + 10 * roll());
+    },
+  );
   return Object.assign(towers, { castShadow: false, receiveShadow: false });
 }
 
@@ -174,8 +186,16 @@ function buildRifle(colour) {
   const [steel, paint, light] = [matte('#2a3044'), matte(colour), glowing(NEON)];
   /** @type {(material: THREE.Material, r: number, length: number, z: number) => THREE.Mesh} */
   const tube = (material, r, length, z) =>
-    kit.solid(material, new THREE.CylinderGeometry(r, r, length, 8).rotateX(Math.PI / 2), [0, 0, z]);
-  const muzzle = kit.solid(glowing('#ffe9a8', 0.9), new THREE.OctahedronGeometry(0.07), [0, 0, -0.7]);
+    kit.solid(material, new THREE.CylinderGeometry(r, r, length, 8).rotateX(Math.PI / 2), [
+      0,
+      0,
+      z,
+    ]);
+  const muzzle = kit.solid(
+    glowing('#ffe9a8', 0.9),
+    new THREE.OctahedronGeometry(0.07),
+    [0, 0, -0.7],
+  );
   muzzle.scale.z = 2;
   muzzle.visible = false;
   const root = group(
@@ -273,7 +293,10 @@ class Hud {
         const figures = [kills[player.index], deaths[player.index]];
         return { player, figures, colour: colourOf(player) };
       });
-    this.#leaders.set(rows.filter(({ player }, place) => place < LEADERS || player === me), me);
+    this.#leaders.set(
+      rows.filter(({ player }, place) => place < LEADERS || player === me),
+      me,
+    );
     this.#everyone.set(rows, me);
     this.#everyone.node.hidden = !this.controls.down('Tab');
     this.#health.set(self?.health ?? 0, 100);
@@ -296,8 +319,15 @@ class Arena {
   /** @param {Setting} setting */
   constructor(setting) {
     const { scene, camera, level } = (this.setting = setting);
-    kit.addDaylight(scene, { sun: [-0.62, 0.52, -0.5], zenith: '#2b5cae', horizon: '#f3b995',
-      glow: '#ffdcb4', shade: '#a9c0ff', haze: [35, 330], shadows: 47 });
+    kit.addDaylight(scene, {
+      sun: [-0.62, 0.52, -0.5],
+      zenith: '#2b5cae',
+      horizon: '#f3b995',
+      glow: '#ffdcb4',
+      shade: '#a9c0ff',
+      haze: [35, 330],
+      shadows: 47,
+    });
     scene.add(buildMap(level));
     // Small and close, so that it stays out of the walls.
     this.#rifle.root.scale.setScalar(0.25);

@@ -39,7 +39,11 @@ function buildStage({ boxes: [platform] }) {
     block(glowing('#ffd9a0'), [0.26, 0.36, 0.26], [side * 3.5, 2.7, -1.7]),
   ]);
   const boards = Array.from({ length: 2 * half }, (_, i) =>
-    block(matte(i % 2 ? '#d9bf9a' : '#cfb28c'), [0.97, 0.12, 2 * deep + 0.1], [i - half + 0.5, -0.05, 0]),
+    block(
+      matte(i % 2 ? '#d9bf9a' : '#cfb28c'),
+      [0.97, 0.12, 2 * deep + 0.1],
+      [i - half + 0.5, -0.05, 0],
+    ),
   );
   return kit.group(
     kit.blockOf(stone, platform),
@@ -84,7 +88,12 @@ function pose(model, { position, facing, action, time, health }, dt) {
   });
   model.torso.rotation.set(action === STUNNED ? 0.5 : -0.1 - 0.35 * right, (right - left) / 2, 0);
   model.body.position.set(facing * 0.4 * right, -0.04, 0);
-  model.root.rotation.z = THREE.MathUtils.damp(model.root.rotation.z, health ? 0 : facing * 1.45, 9, dt);
+  model.root.rotation.z = THREE.MathUtils.damp(
+    model.root.rotation.z,
+    health ? 0 : facing * 1.45,
+    9,
+    dt,
+  );
   model.shield.visible = action === BLOCK;
 }
 
@@ -105,8 +114,15 @@ function headline({ room, players }) {
  * @returns {View}
  */
 export default function duel({ scene, camera, level, hud, controls }) {
-  kit.addDaylight(scene, { sun: [0.5, 0.55, 0.65], zenith: '#33357e', horizon: '#f0a08c',
-    glow: '#ffdcc0', shade: '#b0a8ff', haze: [15, 210], shadows: 8 });
+  kit.addDaylight(scene, {
+    sun: [0.5, 0.55, 0.65],
+    zenith: '#33357e',
+    horizon: '#f0a08c',
+    glow: '#ffdcc0',
+    shade: '#b0a8ff',
+    haze: [15, 210],
+    shadows: 8,
+  });
   scene.add(buildStage(level));
   camera.fov = 42;
   /** @type {kit.Cast<ReturnType<typeof buildFighter>>} */
@@ -121,13 +137,16 @@ export default function duel({ scene, camera, level, hud, controls }) {
   /** @param {Frame} frame */
   function draw({ world, me, events, dt, time }) {
     const { fighter: both } = world.types;
-    fighters.show(both, ({ $owner }) => [kit.colourOf($owner)], buildFighter, (model, fighter) =>
-      pose(model, fighter, dt),
+    fighters.show(
+      both,
+      ({ $owner }) => [kit.colourOf($owner)],
+      buildFighter,
+      (model, fighter) => pose(model, fighter, dt),
     );
     for (const { data } of events) {
-      const { position } = both.find(({ $owner }) => $owner === data.victim) ?? {};
+      const position = both.find(({ $owner }) => $owner === data.victim)?.position;
       const colour = data.blocked ? '#9be8ff' : '#ffd27a';
-      sparks.burst({ ...position, y: position?.y + 1.3 }, { colour, count: 36, gravity: 6 });
+      sparks.burst({ ...position, y: (position?.y ?? 0) + 1.3 }, { colour, count: 36, gravity: 6 });
       shake = data.blocked ? 0.02 : 0.08;
     }
     sparks.advance(dt);
@@ -148,8 +167,13 @@ export default function duel({ scene, camera, level, hud, controls }) {
   }
 
   return {
-    help: [['A D', 'move'], ['W', 'jump'], ['J', 'strike beats push'], ['K', 'push beats block'],
-      ['L', 'block beats strike']],
+    help: [
+      ['A D', 'move'],
+      ['W', 'jump'],
+      ['J', 'strike beats push'],
+      ['K', 'push beats block'],
+      ['L', 'block beats strike'],
+    ],
     input: () => ({
       right: controls.axis(['KeyA', 'ArrowLeft'], ['KeyD', 'ArrowRight']),
       jump: controls.down('KeyW', 'ArrowUp', 'Space'),

@@ -7,16 +7,26 @@ import * as kit from 'tickring/kit';
 const { block, element, glowing, group, matte, solid } = kit;
 const { clamp, damp, smoothstep } = THREE.MathUtils;
 
-const TEAMS = [['Nobody', '#aab4c4'], ['Red', '#ff5d5d'], ['Blue', '#38a6ff']];
+const TEAMS = [
+  ['Nobody', '#aab4c4'],
+  ['Red', '#ff5d5d'],
+  ['Blue', '#38a6ff'],
+];
 const BATTLE_RADIUS = 6000;
 const STALL_ANGLE = 0.27;
 const KILLCAM_SECONDS = 3;
 const DIAL = 220; // pixels across the minimap and the horizon
 const MAP_METRES = 8192;
 
-/** @type {[string, string][]} */
-const HELP = [['W S', 'dive, climb'], ['A D', 'roll'], ['Q E', 'rudder'], ['R F', 'throttle'],
-  ['Space', 'fire'], ['G', 'ground gun'], ['Tab', 'scores']];
+const HELP = [
+  ['W S', 'dive, climb'],
+  ['A D', 'roll'],
+  ['Q E', 'rudder'],
+  ['R F', 'throttle'],
+  ['Space', 'fire'],
+  ['G', 'ground gun'],
+  ['Tab', 'scores'],
+];
 
 const STYLE = `
   .dial { width: 8.5rem; border: 2px solid #fff5; border-radius: 50%; }
@@ -41,12 +51,25 @@ const colourOf = (member) => TEAMS[member?.team ?? 0][1];
 /* ---- The island ---- */
 
 /** @type {[number, string][]} By height. */
-const BANDS = [[-60, '#1a5f94'], [-12, '#35b6c4'], [0, '#a5e6d4'], [5, '#ecdca8'], [24, '#7cb556'],
-  [170, '#3f8548'], [330, '#6f8455'], [440, '#8d8580'], [540, '#f6f8ff']];
+const BANDS = [
+  [-60, '#1a5f94'],
+  [-12, '#35b6c4'],
+  [0, '#a5e6d4'],
+  [5, '#ecdca8'],
+  [24, '#7cb556'],
+  [170, '#3f8548'],
+  [330, '#6f8455'],
+  [440, '#8d8580'],
+  [540, '#f6f8ff'],
+];
 
 /** @param {number} height */
 function landColour(height) {
-  const band = clamp(BANDS.findLastIndex(([from]) => from <= height), 0, BANDS.length - 2);
+  const band = clamp(
+    BANDS.findLastIndex(([from]) => from <= height),
+    0,
+    BANDS.length - 2,
+  );
   const [[low, below], [high, above]] = BANDS.slice(band);
   return new THREE.Color(below).lerp(new THREE.Color(above), smoothstep(height, low, high));
 }
@@ -75,12 +98,19 @@ function buildIsland(field, map) {
   const cone = new THREE.ConeGeometry(8, 26, 5, 1, true);
   const trees = kit.scatter(matte('#27633c'), cone, [...wooded, ...wooded], (tree, i) => {
     // Along an edge of the grid, where the height is certain.
-    const next = new THREE.Vector3().fromBufferAttribute(position, i + (roll() < 0.5 ? 1 : field.columns));
+    const next = new THREE.Vector3().fromBufferAttribute(
+      position,
+      i + (roll() < 0.5 ? 1 : field.columns),
+    );
     tree.position.fromBufferAttribute(position, i).lerp(next, roll()).y += 9;
     tree.scale.setScalar(0.7 + 0.6 * roll());
   });
   const centres = Array.from({ length: 36 }, () =>
-    new THREE.Vector3().setFromCylindricalCoords(1500 + 6500 * roll(), 7 * roll(), 1350 + 400 * roll()),
+    new THREE.Vector3().setFromCylindricalCoords(
+      1500 + 6500 * roll(),
+      7 * roll(),
+      1350 + 400 * roll(),
+    ),
   );
   const vapour = Object.assign(matte('#fff'), { emissive: new THREE.Color('#8794ad') });
   const puffs = centres.flatMap((centre) => Array(6).fill(centre));
@@ -114,8 +144,18 @@ function wings(span, chord) {
 /** @type {(name: string, colour: string) => {root: THREE.Group}} */
 function buildPlane(name, colour) {
   const [paint, metal] = [matte(colour), matte('#dfe4ee')];
-  const outline = [[0, -5.4], [0.25, -5], [0.68, 0], [0.76, 2], [0.66, 3.7], [0.3, 4]];
-  const hull = new THREE.LatheGeometry(outline.map(([r, y]) => new THREE.Vector2(r, y)), 10);
+  const outline = [
+    [0, -5.4],
+    [0.25, -5],
+    [0.68, 0],
+    [0.76, 2],
+    [0.66, 3.7],
+    [0.3, 4],
+  ];
+  const hull = new THREE.LatheGeometry(
+    outline.map(([r, y]) => new THREE.Vector2(r, y)),
+    10,
+  );
   const glass = new THREE.MeshPhongMaterial({ color: '#1d3557', shininess: 90, specular: '#fff' });
   const disc = new THREE.CircleGeometry(1.6, 20);
   const root = group(
@@ -173,7 +213,11 @@ function drawHorizon(pen, { x: pitch, z: bank }) {
     fill('#fff', -half, rung * 36.6 - 1.5, 2 * half, 3);
   }
   pen.restore();
-  [[-70, 48], [-5, 10], [22, 48]].forEach(([x, width]) => fill('#ffd84a', x, -4, width, 8));
+  [
+    [-70, 48],
+    [-5, 10],
+    [22, 48],
+  ].forEach(([x, width]) => fill('#ffd84a', x, -4, width, 8));
 }
 
 /** @type {(pen: CanvasRenderingContext2D, island: CanvasImageSource, frame: Frame) => void} */
@@ -186,7 +230,9 @@ function drawMap(pen, island, { world, me, self }) {
   };
   /** @type {(path: string, fillStyle: string) => void} */
   const mark = (path, fillStyle) => {
-    Object.assign(pen, { fillStyle, strokeStyle: '#0b1224', lineWidth: 3 }).stroke(new Path2D(path));
+    Object.assign(pen, { fillStyle, strokeStyle: '#0b1224', lineWidth: 3 }).stroke(
+      new Path2D(path),
+    );
     pen.fill(new Path2D(path));
   };
   pen.resetTransform();
@@ -230,13 +276,33 @@ class Hud {
     const lines = this.#readings.map(({ unit, value }) =>
       element('p', '', value, element('span', 'label', unit)),
     );
-    this.#instruments = element('div', 'panel bottom left instruments', this.#horizon.canvas,
-      element('div', '', ...lines), this.#throttle.node, this.#health.node);
+    this.#instruments = element(
+      'div',
+      'panel bottom left instruments',
+      this.#horizon.canvas,
+      element('div', '', ...lines),
+      this.#throttle.node,
+      this.#health.node,
+    );
     this.#scores.forEach((score, i) => (score.style.color = TEAMS[i + 1][1]));
-    const tally = element('div', 'panel top centre tally', this.#scores[0], this.#clock, this.#scores[1]);
+    const tally = element(
+      'div',
+      'panel top centre tally',
+      this.#scores[0],
+      this.#clock,
+      this.#scores[1],
+    );
     kit.addStyle(STYLE);
-    setting.hud.append(this.#pipper, this.#instruments, this.#map.canvas, tally, this.#feed.node,
-      this.#warning, this.#news, this.#board.node);
+    setting.hud.append(
+      this.#pipper,
+      this.#instruments,
+      this.#map.canvas,
+      tally,
+      this.#feed.node,
+      this.#warning,
+      this.#news,
+      this.#board.node,
+    );
   }
 
   /** @type {(event: GameEvent, frame: Frame) => void} */
@@ -246,9 +312,14 @@ class Hud {
     if (name === 'hit') {
       kit.flash(this.#hit, 0.3);
     } else if (name === 'downed') {
-      const line = data.killer < 0
-        ? this.#feed.add(named(data.victim), element('span', 'label', 'crashed'))
-        : this.#feed.add(named(data.killer), element('span', 'label', 'downed'), named(data.victim));
+      const line =
+        data.killer < 0
+          ? this.#feed.add(named(data.victim), element('span', 'label', 'crashed'))
+          : this.#feed.add(
+              named(data.killer),
+              element('span', 'label', 'downed'),
+              named(data.victim),
+            );
       line.classList.toggle('mine', [data.killer, data.victim].includes(me?.index));
     } else if (name === 'round_over') {
       kit.setText(this.#news, `${TEAMS[data.winner][0]} wins the round`);
@@ -306,7 +377,10 @@ class Hud {
       const figures = [pilot?.kills, pilot?.deaths, pilot?.medals];
       return pilot ? [{ player, figures, colour: colourOf(player) }] : [];
     });
-    this.#board.set(rows.sort((a, b) => b.figures[0] - a.figures[0]), me);
+    this.#board.set(
+      rows.sort((a, b) => b.figures[0] - a.figures[0]),
+      me,
+    );
     this.#board.node.hidden = !this.setting.controls.down('Tab');
   };
 }
@@ -328,8 +402,14 @@ class Flight {
     const { scene, camera, level } = (this.setting = setting);
     const field = /** @type {Heightfield} */ (level.heightfield);
     const map = paintIsland(field);
-    kit.addDaylight(scene, { sun: [0.7, 0.5, -0.3], zenith: '#2c6fce', horizon: '#c3dcf0',
-      glow: '#fff1d8', shade: '#9db9ee', haze: [1200, 13000] });
+    kit.addDaylight(scene, {
+      sun: [0.7, 0.5, -0.3],
+      zenith: '#2c6fce',
+      horizon: '#c3dcf0',
+      glow: '#fff1d8',
+      shade: '#9db9ee',
+      haze: [1200, 13000],
+    });
     scene.add(buildIsland(field, map));
     Object.assign(camera, { fov: 62, near: 4, far: 30000 }).position.set(0, 1200, 2500);
     this.planes = new kit.Cast(scene);
@@ -387,7 +467,14 @@ class Flight {
 
   /** @param {Vec3} at */
   #explode(at) {
-    this.smoke.burst(at, { colour: '#33363f', count: 24, speed: 14, size: 9, growth: 2, seconds: 4 });
+    this.smoke.burst(at, {
+      colour: '#33363f',
+      count: 24,
+      speed: 14,
+      size: 9,
+      growth: 2,
+      seconds: 4,
+    });
     this.smoke.burst(at, { colour: '#ffa030', count: 40, speed: 30, size: 7, seconds: 1.2 });
   }
 
@@ -399,7 +486,10 @@ class Flight {
       camera.quaternion.slerp(attitudeOf(subject), catchUp);
       const [up, back] = subject.$type === 'gun' ? [3, 6] : [5, 21];
       camera.position.set(0, up, back).applyQuaternion(camera.quaternion).add(subject.position);
-      camera.position.y = Math.max(camera.position.y, subject.$type === 'gun' ? subject.position.y : 2);
+      camera.position.y = Math.max(
+        camera.position.y,
+        subject.$type === 'gun' ? subject.position.y : 2,
+      );
       camera.updateMatrixWorld();
     }
     this.#chased = subject?.$id ?? 0;
@@ -408,8 +498,10 @@ class Flight {
   /** @type {(world: World, subject: Entity | undefined, dt: number) => void} */
   #drawCraft = ({ types, players }, subject, dt) => {
     /** @param {Entity} plane */
-    const looks = (plane) =>
-      [plane === subject ? '' : (players.get(plane.$owner)?.name ?? ''), colourOf(plane)];
+    const looks = (plane) => [
+      plane === subject ? '' : (players.get(plane.$owner)?.name ?? ''),
+      colourOf(plane),
+    ];
     this.planes.show(types.plane, looks, buildPlane, ({ root }, plane) => {
       root.position.copy(plane.position);
       root.quaternion.copy(attitudeOf(plane));
@@ -418,10 +510,15 @@ class Flight {
         this.smoke.burst(plane.position, { colour: '#4a4d57', ...trail });
       }
     });
-    this.#guns.show(types.gun, (gun) => [colourOf(gun)], buildGun, ({ root, turret }, gun) => {
-      root.position.copy(gun.position);
-      turret.quaternion.copy(attitudeOf(gun));
-    });
+    this.#guns.show(
+      types.gun,
+      (gun) => [colourOf(gun)],
+      buildGun,
+      ({ root, turret }, gun) => {
+        root.position.copy(gun.position);
+        turret.quaternion.copy(attitudeOf(gun));
+      },
+    );
   };
 
   /** @type {(world: World, dt: number) => void} Others' bullets come with no velocity. */

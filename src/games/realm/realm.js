@@ -9,7 +9,12 @@ const { block, element, glowing, group, matte, solid } = kit;
 const [GROUND, TREE, CAMP, SHRINE] = [0, 1, 2, 3];
 const SIGHT = 38; // a recording holds the whole forest
 const SWING_SECONDS = 0.3;
-const ITEMS = [['Coins', '#ffc93c'], ['Potion', '#ff5d8f'], ['Meat', '#d9825b'], ['Pelt', '#aab4c4']];
+const ITEMS = [
+  ['Coins', '#ffc93c'],
+  ['Potion', '#ff5d8f'],
+  ['Meat', '#d9825b'],
+  ['Pelt', '#aab4c4'],
+];
 const KINDS = [
   { coat: '#d19a5b', health: 30, body: [0.42, 0.45, 1.1], legs: 0.75, neck: 0.5 },
   { coat: '#5d4438', health: 60, body: [0.7, 0.66, 1.2], legs: 0.28, neck: -0.05 },
@@ -73,12 +78,21 @@ function buildTrees(trunks) {
     return [0, 1, 2].map((tier) => ({ foot: footOf(box), size, hue, tier }));
   });
   return group(
-    kit.scatter(matte('#6b4a35'), trunk, trunks, (copy, box) => void copy.position.copy(footOf(box))),
+    kit.scatter(
+      matte('#6b4a35'),
+      trunk,
+      trunks,
+      (copy, box) => void copy.position.copy(footOf(box)),
+    ),
     kit.scatter(matte('#fff'), new THREE.ConeGeometry(1.8, 2.3, 7), tiers, (copy, each) => {
       copy.position.copy(each.foot).y = 2.8 + 1.05 * each.tier * each.size;
       copy.scale.setScalar(each.size * (1 - 0.22 * each.tier));
       copy.rotation.y = 6 * roll();
-      return new THREE.Color().setHSL(each.hue, 0.65, (each.hue < 0.2 ? 0.25 : 0.1) + 0.03 * each.tier);
+      return new THREE.Color().setHSL(
+        each.hue,
+        0.65,
+        (each.hue < 0.2 ? 0.25 : 0.1) + 0.03 * each.tier,
+      );
     }),
   );
 }
@@ -88,11 +102,20 @@ function buildLandmark(box) {
   const camp = box.tag === CAMP;
   const [stone, light] = [matte('#a9adc0'), glowing(camp ? '#ffb63c' : '#8be9ff')];
   const clearing = new THREE.CircleGeometry(5, 32).rotateX(-Math.PI / 2);
-  const ring = kit.scatter(stone, new THREE.DodecahedronGeometry(), Array(28).fill(0), (rock, _, i) => {
-    rock.position.setFromCylindricalCoords(i < 9 ? 0.8 : 5, (2 * Math.PI * i) / (i < 9 ? 9 : 19), 0);
-    rock.scale.setScalar(0.24 + 0.05 * (i % 3));
-    rock.rotation.y = i;
-  });
+  const ring = kit.scatter(
+    stone,
+    new THREE.DodecahedronGeometry(),
+    Array(28).fill(0),
+    (rock, _, i) => {
+      rock.position.setFromCylindricalCoords(
+        i < 9 ? 0.8 : 5,
+        (2 * Math.PI * i) / (i < 9 ? 9 : 19),
+        0,
+      );
+      rock.scale.setScalar(0.24 + 0.05 * (i % 3));
+      rock.rotation.y = i;
+    },
+  );
   const landmark = group(solid(matte(camp ? '#b0906a' : '#7f8c9c'), clearing, [0, 0.03, 0]), ring);
   if (camp) {
     landmark.add(solid(light, new THREE.ConeGeometry(0.4, 1, 5), [0, 0.5, 0]));
@@ -109,13 +132,19 @@ function buildBar(height) {
   const bar = new THREE.Sprite(new THREE.SpriteMaterial({ color: '#ff5d5d', toneMapped: false }));
   bar.position.y = height;
   /** @param {number} part */
-  const setHealth = (part) => Object.assign(bar, { visible: part < 1 }).scale.set(1.4 * part, 0.12, 1);
+  const setHealth = (part) =>
+    Object.assign(bar, { visible: part < 1 }).scale.set(1.4 * part, 0.12, 1);
   return { bar, setHealth };
 }
 
 /** @param {string} kind */
 function buildCreature(kind) {
-  const { coat, body: [wide, tall, long], legs: stand, neck } = KINDS[Number(kind)];
+  const {
+    coat,
+    body: [wide, tall, long],
+    legs: stand,
+    neck,
+  } = KINDS[Number(kind)];
   const [fur, bone, dark] = [matte(coat), matte('#f4ecd8'), matte('#2f2a2c')];
   const [top, front] = [stand + tall * 0.7 + neck, -long / 2];
   const legs = [0, 1, 2, 3].map((i) => {
@@ -124,7 +153,11 @@ function buildCreature(kind) {
     return leg;
   });
   // Antlers, tusks or ears.
-  const [size, up, ahead] = [[0.5, 0.38, 0], [0.26, 0, 0.42], [0.18, 0.22, 0]][Number(kind)];
+  const [size, up, ahead] = [
+    [0.5, 0.38, 0],
+    [0.26, 0, 0.42],
+    [0.18, 0.22, 0],
+  ][Number(kind)];
   const points = [-1, 1].map((side) =>
     block(bone, [0.06, size, 0.06], [side * wide * 0.3, top + up, front - 0.1 - ahead]),
   );
@@ -241,8 +274,12 @@ function buildForest({ boxes }) {
 
 /** @implements {View} */
 class Realm {
-  /** @type {[string, string][]} */
-  help = [['WASD', 'move'], ['Space', 'attack'], ['1 2 3', 'use or sell'], ['Enter', 'chat']];
+  help = [
+    ['WASD', 'move'],
+    ['Space', 'attack'],
+    ['1 2 3', 'use or sell'],
+    ['Enter', 'chat'],
+  ];
   /** @type {Map<number, number>} When each swing in progress began. */
   #swings = new Map();
   /** @type {kit.Cast<ReturnType<typeof buildHero>>} */
@@ -253,8 +290,15 @@ class Realm {
   /** @param {Setting} setting */
   constructor(setting) {
     const { scene, camera, level } = (this.setting = setting);
-    this.centreShadows = kit.addDaylight(scene, { sun: [-0.6, 0.75, 0.35], zenith: '#5b8fd0',
-      horizon: '#a8cdb8', glow: '#ffedcc', shade: '#b4ccff', haze: [26, 62], shadows: 36 });
+    this.centreShadows = kit.addDaylight(scene, {
+      sun: [-0.6, 0.75, 0.35],
+      zenith: '#5b8fd0',
+      horizon: '#a8cdb8',
+      glow: '#ffedcc',
+      shade: '#b4ccff',
+      haze: [26, 62],
+      shadows: 36,
+    });
     scene.add(buildForest(level));
     Object.assign(camera, { fov: 42, near: 1, far: 90 });
     this.#heroes = new kit.Cast(scene);
@@ -326,7 +370,8 @@ class Realm {
       ({ kind }) => [`${kind}`],
       buildCreature,
       ({ root, legs, setHealth }, { position, yaw, kind, health }) => {
-        const gait = (root.userData.gait ?? 0) + 5 * Math.min(root.position.distanceTo(position), 1);
+        const gait =
+          (root.userData.gait ?? 0) + 5 * Math.min(root.position.distanceTo(position), 1);
         legs.forEach((leg, i) => (leg.rotation.x = (i % 3 ? 0.6 : -0.6) * Math.sin(gait)));
         root.userData.gait = gait;
         root.position.copy(position);

@@ -2,8 +2,16 @@
 /** @import { Player } from 'tickring' */
 
 const FEED_LINES = 6;
-const COLOURS = ['#ff5d5d', '#38c6ff', '#ffc93c', '#6ee87a', '#c78bff', '#ff8f40', '#35e0c8',
-  '#ff7ac2'];
+const COLOURS = [
+  '#ff5d5d',
+  '#38c6ff',
+  '#ffc93c',
+  '#6ee87a',
+  '#c78bff',
+  '#ff8f40',
+  '#35e0c8',
+  '#ff7ac2',
+];
 
 /** @param {number} index A player's, or a team's. */
 export function colourOf(index) {

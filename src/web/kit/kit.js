@@ -36,6 +36,6 @@ export * from './scenery.js';
  * @typedef {object} View
  * @property {(frame: Frame) => void} draw
  * @property {(dt: number) => Fields} input Called before `draw`, when playing.
- * @property {[string, string][]} [help] Keys, and what they do.
+ * @property {string[][]} [help] Pairs of keys and what they do.
  * @property {boolean} [pointerLock]
  */

@@ -55,7 +55,11 @@ export class Outlines {
   boxes(boxes, { position, rotation }, colour) {
     for (const { min, max } of boxes) {
       const corners = EDGES.map((bits) =>
-        new THREE.Vector3((bits & 1 ? max : min).x, (bits & 2 ? max : min).y, (bits & 4 ? max : min).z)
+        new THREE.Vector3(
+          (bits & 1 ? max : min).x,
+          (bits & 2 ? max : min).y,
+          (bits & 4 ? max : min).z,
+        )
           .applyQuaternion(rotation)
           .add(position),
       );

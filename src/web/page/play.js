@@ -44,7 +44,7 @@ async function askForName(game) {
   /** @type {HTMLElement | null} */ (document.activeElement)?.blur();
 }
 
-/** @param {[string, string][]} keys */
+/** @param {string[][]} keys Pairs of keys and what they do. */
 function showHelp(keys) {
   const hints = keys.map(([key, what]) => element('span', '', element('kbd', '', key), what));
   byId('help').replaceChildren(...hints);

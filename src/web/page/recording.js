@@ -115,7 +115,10 @@ export class Recording {
   async goTo(position, audible) {
     const tick = Math.ceil(position);
     const { segments } = this.index;
-    const segment = Math.max(segments.findLastIndex((first) => first < tick), 0);
+    const segment = Math.max(
+      segments.findLastIndex((first) => first < tick),
+      0,
+    );
     if (audible && segment === this.#segment + 1) {
       this.#run(segments[segment], 0);
     }

@@ -56,8 +56,13 @@ class Projector {
     this.stage = stage;
     this.recording = recording;
     this.position = first;
-    this.shots = new ShotList(shots, (tick) => this.#clock(tick), (shot) => this.#inspect(shot));
-    recording.onEvent = (event, audience) => hears(this.world, event, audience) && stage.hear(event);
+    this.shots = new ShotList(
+      shots,
+      (tick) => this.#clock(tick),
+      (shot) => this.#inspect(shot),
+    );
+    recording.onEvent = (event, audience) =>
+      hears(this.world, event, audience) && stage.hear(event);
 
     Object.assign(scrubber, { min: first, max: last });
     scrubber.oninput = () => this.#seek(scrubber.valueAsNumber);
@@ -66,8 +71,11 @@ class Projector {
     // After a click or a choice, the keys go back to the player.
     const release = (/** @type {Event} */ { target }) => /** @type {HTMLElement} */ (target).blur();
     addEventListener('change', release);
-    addEventListener('click', (event) => event.detail > 0 &&
-      /** @type {HTMLElement} */ (event.target).closest('button')?.blur());
+    addEventListener(
+      'click',
+      (event) =>
+        event.detail > 0 && /** @type {HTMLElement} */ (event.target).closest('button')?.blur(),
+    );
   }
 
   /** @param {number} tick */

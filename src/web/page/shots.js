@@ -28,7 +28,8 @@ const vector = (values) => new THREE.Vector3().fromArray(values);
 
 /** @param {Shot} shot */
 function explain({ name, verdict, target_name: target, miss_cm: cm, rewind_ms: ms }) {
-  const missed = cm === null ? 'missed' : `missed ${target ?? 'the nearest'} by ${cm.toFixed(1)} cm`;
+  const missed =
+    cm === null ? 'missed' : `missed ${target ?? 'the nearest'} by ${cm.toFixed(1)} cm`;
   const outcome = {
     hit: `hit ${target ?? 'a target'}`,
     miss: missed,

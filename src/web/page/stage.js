@@ -95,7 +95,7 @@ export class Stage {
    * @returns {Promise<never>}
    */
   async run(frame) {
-    for (let last = performance.now(); ; ) {
+    for (let last = performance.now(); ;) {
       const now = await new Promise(requestAnimationFrame);
       const dt = Math.min(Math.max(now - last, 0) / 1000, DT_MAX);
       last = now;

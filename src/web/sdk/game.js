@@ -139,8 +139,11 @@ export class Game {
     if (!world) {
       return { tick: 0, settings: {}, room: {}, players, entities, types };
     }
-    for (let index = NOBODY; (index = core.tr_player_next(world, index)) !== NOBODY; ) {
-      players.set(index, this.read(this.engine.player, core.tr_player_get(world, index), { index }));
+    for (let index = NOBODY; (index = core.tr_player_next(world, index)) !== NOBODY;) {
+      players.set(
+        index,
+        this.read(this.engine.player, core.tr_player_get(world, index), { index }),
+      );
     }
     const me = players.get(viewer);
     return {
@@ -163,7 +166,7 @@ export class Game {
   #readEntities(world, type) {
     const layout = this.types[type];
     const found = [];
-    for (let $id = 0; ($id = this.core.tr_next(world, type, $id) >>> 0); ) {
+    for (let $id = 0; ($id = this.core.tr_next(world, type, $id) >>> 0);) {
       const entity = { $id, $type: layout.name, $owner: this.core.tr_owner(world, $id) };
       found.push(this.read(layout, this.core.tr_get(world, $id, type), entity));
     }
@@ -177,7 +180,7 @@ export class Game {
   readLevel(world) {
     const level = this.core.tr_world_level(world);
     const boxes = [];
-    for (let box; (box = this.core.tr_level_box(level, boxes.length)); ) {
+    for (let box; (box = this.core.tr_level_box(level, boxes.length));) {
       boxes.push(this.read(this.engine.box, box));
     }
     const at = this.core.tr_level_heightfield(level);

@@ -19,7 +19,9 @@ export class Session {
   constructor(game, bot) {
     this.game = game;
     this.core = game.core;
-    this.handle = game.check(this.core.web_client_create(bot, Math.random() * 2 ** 31, game.scratch));
+    this.handle = game.check(
+      this.core.web_client_create(bot, Math.random() * 2 ** 31, game.scratch),
+    );
   }
 
   destroy() {
@@ -126,7 +128,7 @@ export class Session {
   notices() {
     /** @type {[keyof api.Notices, any][]} */
     const taken = [];
-    for (let at; (at = this.core.tr_client_notice(this.handle)); ) {
+    for (let at; (at = this.core.tr_client_notice(this.handle));) {
       const notice = this.game.read(this.game.engine.notice, at);
       const { source, seen, struck, rejected, predicted } = notice;
       const kind = NOTICES[notice.kind];
