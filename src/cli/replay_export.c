@@ -1,0 +1,88 @@
+/* `tickring replay export`: the match, then its events, shots and states, as JSON Lines. */
+#include <inttypes.h>
+
+#include "cli/cli.h"
+#include "cli/replay.h"
+#include "store/json.h"
+
+/* Takes the reference. */
+static void put_line(json_t *line) {
+    char *text = json_dumps(line, RECORD_JSON_FLAGS);
+    if (text) {
+        puts(text);
+    }
+    free(text);
+    json_decref(line);
+}
+
+/* As text, because a JavaScript number would lose its low bits. */
+static json_t *id_json(uint64_t id) {
+    return json_sprintf("%" PRIu64, id);
+}
+
+static json_t *owner_json(tr_player owner) {
+    return owner == TR_NOBODY ? json_null() : json_integer(owner);
+}
+
+static json_t *players_json(const tr_world *world) {
+    json_t *players = json_array();
+    for (tr_player p = TR_NOBODY; (p = tr_player_next(world, p)) != TR_NOBODY;) {
+        const tr_player_info *info = tr_player_get(world, p);
+        json_array_append_new(
+            players, json_pack("{si so ss si sI sI sb sb sb}", "player", p, "id", id_json(info->id),
+                               "name", info->name, "team", info->team, "entity",
+                               (json_int_t)info->entity, "controls", (json_int_t)info->controls,
+                               "bot", info->bot, "spectator", info->spectator, "away", info->away));
+    }
+    return players;
+}
+
+static json_t *entities_json(const tr_world *world) {
+    json_t *entities = json_array();
+    for (uint32_t type = 0; type < world->schema->room_type; type++) {
+        const record *of = &world->schema->types[type].record;
+        for (tr_entity e = 0; (e = tr_next(world, type, e));) {
+            json_t *fields = record_to_json(of, RECORD_ALL, tr_get(world, e, type));
+            json_array_append_new(
+                entities, json_pack("{sI ss so so}", "entity", (json_int_t)e, "type", of->name,
+                                    "owner", owner_json(tr_owner(world, e)), "fields", fields));
+        }
+    }
+    return entities;
+}
+
+static void put_state(void *context, const tr_world *world) {
+    (void)context;
+    const record *room = &world->schema->types[world->schema->room_type].record;
+    put_line(json_pack("{ss sI so so so}", "kind", "state", "tick", (json_int_t)tr_tick(world),
+                       "room", record_to_json(room, RECORD_ALL, tr_room(world)), "players",
+                       players_json(world), "entities", entities_json(world)));
+}
+
+static void put_event(void *context, const tr_world *world, const emission *emitted) {
+    (void)context;
+    const record *of = &world->schema->events[emitted->event].record;
+    put_line(json_pack("{ss sI ss sI so}", "kind", "event", "tick", (json_int_t)tr_tick(world),
+                       "type", of->name, "source", (json_int_t)emitted->source, "fields",
+                       record_to_json(of, RECORD_ALL, emitted->data)));
+}
+
+static void put_shot(void *context, json_t *shot) {
+    (void)context;
+    json_t *line = json_pack("{ss}", "kind", "shot");
+    json_object_update(line, shot);
+    put_line(line);
+}
+
+int replay_export(replay *r) {
+    const match *m = r->builds->running;
+    put_line(json_pack(
+        "{ss si ss ss so so sI si so}", "kind", "match", "version", 1, "game", r->first.game,
+        "room", m->identity.name, "id", json_sprintf("%016" PRIx64, m->identity.id), "seed",
+        id_json(m->identity.seed), "started_unix_ms", (json_int_t)m->identity.started_unix_ms,
+        "tick_hz", (int)m->schema->game.tick_hz, "settings",
+        record_to_json(&m->schema->settings, RECORD_ALL, m->identity.settings)));
+    replay_run(r, &(replay_listener){.state = put_state, .event = put_event, .shot = put_shot},
+               stderr);
+    return r->flawed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

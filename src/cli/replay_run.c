@@ -1,0 +1,255 @@
+/* Each segment is run once to check its hashes, and again for a listener as far as they held. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/replay.h"
+#include "runtime/files.h"
+
+static bool open_build(replay *r, const char *game, bytes segment, char *error) {
+    replay_build *build = &r->builds[r->build_count];
+    if (!module_open(&build->loaded, game, error)) {
+        return false;
+    }
+    r->build_count++;
+    uint64_t rules = build->loaded.rules;
+    build->schema = schema_create(build->loaded.game, r->first.rates, error);
+    build->running = build->schema ? keyframe_open(build->schema, rules, segment, error) : NULL;
+    build->next = build->running ? keyframe_open(build->schema, rules, segment, error) : NULL;
+    return build->next != NULL;
+}
+
+/* A name from a file must never lead module_open to a path. */
+static bool open_bundled(replay *r, bytes segment, char *error) {
+    char why[TR_ERROR_SIZE] = "that is not a bundled game";
+    const char *game = r->first.game;
+    return (!strpbrk(game, "/.") && open_build(r, game, segment, why)) ||
+           fail(error, "it records the game %s; give its module with --game FILE.so (%s)", game,
+                why);
+}
+
+bool replay_open(replay *r, const char *path, const char *const *games, uint32_t game_count,
+                 char error[TR_ERROR_SIZE]) {
+    char resolved[PATH_MAX]; /* files_view follows no link */
+    *r = (replay){.path = path};
+    r->file = realpath(path, resolved) ? files_view(AT_FDCWD, resolved) : (bytes){0};
+    if (!r->file.data) {
+        return fail(error, "%s",
+                    errno == ENODATA ? "it is empty, or is not a file" : strerror(errno));
+    }
+    recording_reader in;
+    recording_segment segment;
+    recording_result result =
+        recording_open(&in, r->file, error) ? recording_next(&in, &segment, error) : RECORDING_BAD;
+    bool opened = result == RECORDING_SEGMENT;
+    if (result == RECORDING_END) {
+        fail(error, "it is cut off before the end of its first keyframe");
+    } else if (opened) {
+        r->first = segment.info;
+        opened = game_count > 0 || open_bundled(r, segment.data, error);
+        for (uint32_t i = 0; opened && i < game_count; i++) {
+            opened = open_build(r, games[i], segment.data, error);
+        }
+    }
+    recording_close(&in);
+    return opened;
+}
+
+void replay_close(replay *r) {
+    for (replay_build *build = r->builds; build < r->builds + r->build_count; build++) {
+        match_destroy(build->running);
+        match_destroy(build->next);
+        schema_destroy(build->schema);
+        module_close(&build->loaded);
+    }
+    files_unview(r->file);
+}
+
+typedef struct playing {
+    replay *replay;
+    const replay_listener *listener;
+    FILE *findings;
+    const tr_world *world; /* that the listener hears */
+    uint64_t told_tick;
+    bool told;
+
+    /* Of the segment before. */
+    replay_build *build;
+    uint64_t serial, rules;
+    bool finished;        /* its build's `running` stands at its end */
+    uint64_t differed_at; /* the tick, or 0 */
+    bool quiet;           /* these rules have already been shown to differ */
+} playing;
+
+/* A hash tells the tick; the keyframe after it tells the field. `next` may be NULL. */
+static void conclude(playing *p, const recording_segment *next) {
+    char difference[TR_ERROR_SIZE];
+    replay_build *build = p->build;
+    bool comparable = p->finished && next && next->serial == p->serial + 1 &&
+                      next->info.rules == p->rules &&
+                      keyframe_load(build->next, next->data, difference);
+    bool differs =
+        comparable && world_difference(build->running->world, build->next->world, difference);
+    if (!differs && !p->differed_at) {
+        return;
+    }
+    p->replay->flawed = true;
+    if (p->quiet) {
+        return;
+    }
+    p->quiet = p->rules != build->loaded.rules;
+    uint64_t tick = p->differed_at ? p->differed_at : next->info.tick;
+    fprintf(p->findings, "tick %" PRIu64 " differs from the recording", tick);
+    if (differs) {
+        fprintf(p->findings, "; at the keyframe of tick %" PRIu64 ", %s recorded\n",
+                next->info.tick, difference);
+    } else {
+        fprintf(p->findings, "; %s\n",
+                comparable ? "every field agrees again at the next keyframe"
+                           : "no keyframe follows from which to name the field");
+    }
+}
+
+static replay_build *choose_build(playing *p, const keyframe_info *info) {
+    replay *r = p->replay;
+    for (replay_build *build = r->builds; build < r->builds + r->build_count; build++) {
+        if (build->loaded.rules == info->rules) {
+            p->quiet = false;
+            return build;
+        }
+    }
+    if (!p->build || info->rules != p->rules) {
+        p->quiet = false;
+        fprintf(p->findings,
+                "from tick %" PRIu64 " it was recorded with other rules (%016" PRIx64
+                ") than those of %s (%016" PRIx64 "); %s\n",
+                info->tick, info->rules, r->builds->loaded.path, r->builds->loaded.rules,
+                info->schema_hash == r->builds->schema->hash
+                    ? "running it with these"
+                    : "its fields differ, so only keyframes open: give that build with --game");
+    }
+    return r->builds;
+}
+
+/* Returns how many ticks, from the first, have the recorded hash. */
+static uint64_t check(playing *p, const recording_segment *segment) {
+    match *m = p->build->running;
+    reader log = reader_of(segment->log);
+    uint64_t confirmed = 0;
+    apply_result result;
+    while ((result = match_apply(m, &log)) != APPLY_END && result != APPLY_CORRUPT) {
+        if (result == APPLIED_DIVERGED && !p->differed_at) {
+            p->differed_at = tr_tick(m->world);
+        }
+        confirmed += result == APPLIED_TICK && !p->differed_at;
+    }
+    p->finished = result == APPLY_END;
+    if (!p->finished) {
+        fprintf(p->findings, "the log is malformed after tick %" PRIu64 "\n", tr_tick(m->world));
+        p->replay->flawed = true;
+    }
+    return confirmed;
+}
+
+static void hear_event(void *context, const emission *emitted) {
+    playing *p = context;
+    p->listener->event(p->listener->context, p->world, emitted);
+}
+
+static void hear_shot(void *context, const tr_shot *shot, float range, const shot_view *view) {
+    playing *p = context;
+    tr_ray ray = {.origin = shot->origin, .direction = shot->direction, .range = range};
+    json_t *explained = replay_explain(p->world, shot, &ray, view);
+    p->listener->shot(p->listener->context, explained);
+    json_decref(explained);
+}
+
+static void tell_state(playing *p) {
+    if (p->listener->state && (!p->told || tr_tick(p->world) != p->told_tick)) {
+        p->listener->state(p->listener->context, p->world);
+    }
+    p->told = true;
+    p->told_tick = tr_tick(p->world);
+}
+
+/* Runs in the build's `next`, since `running` must stay at the segment's end. */
+static void narrate(playing *p, const recording_segment *segment, uint64_t ticks, bool whole) {
+    char error[TR_ERROR_SIZE];
+    match *m = p->build->next;
+    keyframe_load(m, segment->data, error);
+    p->world = m->world;
+    m->world->observer = (world_observer){.context = p,
+                                          .event = p->listener->event ? hear_event : NULL,
+                                          .shot = p->listener->shot ? hear_shot : NULL};
+    tell_state(p);
+    reader log = reader_of(segment->log);
+    while (whole ? reader_left(&log) > 0 : tr_tick(m->world) < segment->info.tick + ticks) {
+        if (match_apply(m, &log) != APPLIED_COMMAND) {
+            tell_state(p);
+        }
+    }
+    m->world->observer = (world_observer){0};
+}
+
+static bool play(playing *p, const recording_segment *segment, size_t offset, char *error) {
+    replay *r = p->replay;
+    const keyframe_info *info = &segment->info;
+    if (info->identity.id != r->first.identity.id || (p->build && segment->serial <= p->serial)) {
+        return fail(error, "the segment at byte %zu does not follow the one before it", offset);
+    }
+    if (p->build && segment->serial != p->serial + 1) {
+        fprintf(p->findings, "gap: what happened from tick %" PRIu64 " to %" PRIu64 " is missing\n",
+                r->last_tick, info->tick);
+        r->gaps++;
+    }
+    conclude(p, segment);
+    p->build = choose_build(p, info);
+    p->serial = segment->serial;
+    p->rules = info->rules;
+    p->finished = false;
+    p->differed_at = 0;
+    if (!keyframe_load(p->build->running, segment->data, error)) {
+        return false;
+    }
+    uint64_t ticks = segment->last_tick - info->tick;
+    uint64_t confirmed = info->schema_hash == p->build->schema->hash ? check(p, segment) : 0;
+    bool whole = p->finished && confirmed == ticks;
+    r->keyframes++;
+    r->last_tick = segment->last_tick;
+    r->ticks += ticks;
+    r->ticks_confirmed += confirmed;
+    r->flawed |= confirmed != ticks;
+    if (p->listener && p->listener->segment) {
+        p->listener->segment(p->listener->context, segment, offset, whole);
+    }
+    if (p->listener) {
+        narrate(p, segment, confirmed, whole);
+    }
+    return true;
+}
+
+void replay_run(replay *r, const replay_listener *listener, FILE *findings) {
+    char error[TR_ERROR_SIZE];
+    playing p = {r, listener, findings};
+    recording_reader in;
+    recording_segment segment;
+    recording_result result =
+        recording_open(&in, r->file, error) ? RECORDING_SEGMENT : RECORDING_BAD;
+    while (result == RECORDING_SEGMENT) {
+        size_t offset = in.file.offset;
+        result = recording_next(&in, &segment, error);
+        if (result == RECORDING_SEGMENT && !play(&p, &segment, offset, error)) {
+            result = RECORDING_BAD;
+        }
+    }
+    conclude(&p, NULL);
+    if (result == RECORDING_BAD) {
+        fprintf(findings, "stopped after tick %" PRIu64 ": %s\n", r->last_tick, error);
+        r->flawed = true;
+    } else if (in.cut) {
+        fprintf(findings, "the file is cut off after tick %" PRIu64 "\n", r->last_tick);
+    }
+    recording_close(&in);
+}
