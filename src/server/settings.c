@@ -147,6 +147,10 @@ static bool parse_file(loader *load, char *text, size_t size) {
         return fail(load->error, "%s is not UTF-8 text; save it as that", path);
     }
     text[size] = 0;
+    /* Text pasted from a web page brings no-break spaces, which look like any others. */
+    for (char *at = text; (at = strstr(at, "\xc2\xa0"));) {
+        at[0] = at[1] = ' ';
+    }
     load->rest = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
     int bad_line = ini_parse_stream(next_line, load, on_pair, load);
     if (bad_line != 0 && !(load->failed && bad_line == load->line)) {
