@@ -67,14 +67,8 @@ $(BUILD)/web/vendor/%: node_modules/uplot/dist/%
 $(BUILD)/web/vendor/%.LICENSE: node_modules/%/LICENSE
 	@install -D -m 644 $< $@
 
-# The scripted match, from the same objects as the server's and the browser's.
-SCRIPTED_SOURCES := test/golden/scripted.c $(call sources,sim) src/base/hash.c src/base/text.c
-
-$(BUILD)/scripted/%.native: $(call objects,$(wildcard src/games/$*/*.c) $(SCRIPTED_SOURCES))
-	@mkdir -p $(@D)
-	$(LINK) $^ -lm -o $@
-
-$(BUILD)/scripted/%.wasm: $(call wasm_objects,$(wildcard src/games/$*/*.c) $(SCRIPTED_SOURCES))
+# The scripted match of games.mk, from the objects that the browser gets.
+$(BUILD)/scripted/%.wasm: $$(call wasm_objects,$$(wildcard src/games/$$*/*.c) $$(SCRIPTED_SOURCES))
 	@mkdir -p $(@D)
 	$(WASM_CC) --target=wasm32-wasi -Wl,-z,stack-size=262144 $^ -o $@
 

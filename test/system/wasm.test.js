@@ -11,7 +11,7 @@ import { BUILD, ROOT, tempDir } from './harness.js';
 const GAMES = readdirSync(join(ROOT, 'src/games'));
 
 /**
- * Builds a game's scripted match, and returns its path.
+ * Makes a scripted match as wasm, or the hashes that it gives natively. Returns the path.
  * @param {string} file
  * @param {string} [build]
  * @param {...string} variables
@@ -22,8 +22,8 @@ function make(file, build = BUILD, ...variables) {
   return join(build, 'scripted', file);
 }
 
-/** @param {string} program */
-const nativeHashes = (program) => execFileSync(program, { encoding: 'utf8' }).trim().split('\n');
+/** @param {string} path */
+const lines = (path) => readFileSync(path, 'utf8').trim().split('\n');
 
 /** @param {string} game */
 async function wasmHashes(game) {
@@ -35,7 +35,7 @@ async function wasmHashes(game) {
   });
   assert.equal(wasi.start(instance), 0);
   closeSync(stdout);
-  return readFileSync(output, 'utf8').trim().split('\n');
+  return lines(output);
 }
 
 /**
@@ -51,13 +51,13 @@ function assertSameHashes(native, wasm) {
 
 for (const game of GAMES) {
   test(`${game} has the same level and the same hash on every tick in wasm`, async () => {
-    assertSameHashes(nativeHashes(make(`${game}.native`)), await wasmHashes(game));
+    assertSameHashes(lines(make(`${game}.txt`)), await wasmHashes(game));
   });
 }
 
 test('a native build with fused multiply-add fails that comparison', async () => {
   const fused = `DETERMINISM=-ffp-contract=fast ${process.arch === 'x64' ? '-mfma' : ''}`;
-  const native = nativeHashes(make('flight.native', join(BUILD, 'fused'), 'CFLAGS=-O2', fused));
+  const native = lines(make('flight.txt', join(BUILD, 'fused'), 'CFLAGS=-O2', fused));
   const wasm = await wasmHashes('flight');
   assert.throws(() => assertSameHashes(native, wasm), /hashes differ/);
 });
