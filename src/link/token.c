@@ -11,10 +11,15 @@ enum {
     /* The version, protocol id and expiry, which a request shows and the seal covers. */
     COVER_SIZE = sizeof NETCODE_VERSION + 8 + 8,
     ROLE_SPECTATOR = 1,
+    USER_VERSION_OFFSET = 4,
+    USER_ROLE_OFFSET = 5,
+    USER_TEAM_OFFSET = 6,
     USER_NAME_OFFSET = 8,
     USER_ROOM_OFFSET = USER_NAME_OFFSET + TR_NAME_SIZE,
     USER_DATA_OFFSET = TOKEN_USER_SIZE - TR_JOIN_DATA_SIZE,
 };
+
+static const uint8_t user_mark[] = {'t', 'k', 'r', 'u'};
 
 static void terms_write(writer *out, const token_terms *terms) {
     write_uint(out, (uint32_t)terms->timeout_s, 4);
@@ -147,9 +152,10 @@ token_verdict token_open(bytes request, uint64_t protocol_id, const uint8_t key[
 
 void token_user_write(const token_user *user, uint8_t data[TOKEN_USER_SIZE]) {
     memset(data, 0, TOKEN_USER_SIZE);
-    data[0] = TOKEN_USER_VERSION;
-    data[1] = user->spectator ? ROLE_SPECTATOR : 0;
-    data[2] = user->team;
+    memcpy(data, user_mark, sizeof user_mark);
+    data[USER_VERSION_OFFSET] = TOKEN_USER_VERSION;
+    data[USER_ROLE_OFFSET] = user->spectator ? ROLE_SPECTATOR : 0;
+    data[USER_TEAM_OFFSET] = user->team;
     memcpy(data + USER_NAME_OFFSET, user->name, TR_NAME_SIZE);
     memcpy(data + USER_ROOM_OFFSET, user->room, TR_NAME_SIZE);
     memcpy(data + USER_DATA_OFFSET, user->data, TR_JOIN_DATA_SIZE);
@@ -157,15 +163,16 @@ void token_user_write(const token_user *user, uint8_t data[TOKEN_USER_SIZE]) {
 
 bool token_user_read(const uint8_t data[TOKEN_USER_SIZE], token_user *user) {
     *user = (token_user){0};
-    if (data[0] == 0) {
-        return true; /* nothing for us: the bytes are the issuer's own */
+    if (memcmp(data, user_mark, sizeof user_mark) != 0) {
+        return true; /* from a backend that knows nothing of tickring */
     }
-    user->spectator = data[1] == ROLE_SPECTATOR;
-    user->team = data[2];
+    user->spectator = data[USER_ROLE_OFFSET] == ROLE_SPECTATOR;
+    user->team = data[USER_TEAM_OFFSET];
     memcpy(user->name, data + USER_NAME_OFFSET, TR_NAME_SIZE);
     memcpy(user->room, data + USER_ROOM_OFFSET, TR_NAME_SIZE);
     memcpy(user->data, data + USER_DATA_OFFSET, TR_JOIN_DATA_SIZE);
     text_clean(user->name, sizeof user->name);
     text_clean(user->room, sizeof user->room);
-    return data[0] == TOKEN_USER_VERSION && data[1] <= ROLE_SPECTATOR;
+    return data[USER_VERSION_OFFSET] == TOKEN_USER_VERSION &&
+           data[USER_ROLE_OFFSET] <= ROLE_SPECTATOR;
 }

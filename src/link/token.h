@@ -79,5 +79,6 @@ token_verdict token_open(bytes request, uint64_t protocol_id, const uint8_t key[
                          uint64_t now_unix_s, token_private *opened);
 
 void token_user_write(const token_user *user, uint8_t data[TOKEN_USER_SIZE]);
-/* Cleans the text. False if the version or the role is one that this build does not know. */
+/* Cleans the text. Data in another's format reads as all zero. False if it is ours, with a version
+ * or a role that this build does not know. */
 bool token_user_read(const uint8_t data[TOKEN_USER_SIZE], token_user *user);
