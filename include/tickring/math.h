@@ -34,6 +34,7 @@ typedef struct tr_rng {
 
 /* None of these returns NaN or infinity. An argument with no answer (NaN, an angle beyond 1e9, the
  * root or logarithm of a negative number) counts as 0, and results stop at the largest float. */
+TR_API int32_t tr_round(float x); /* halves go to the even side; 0 beyond 2e9 */
 TR_API float tr_sqrt(float x);
 TR_API float tr_sin(float x);
 TR_API float tr_cos(float x);

@@ -12,7 +12,7 @@
 #define PLACEHOLDER "my_game"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 #define EMBED(symbol, path)                                                                        \
-    extern const char symbol[] __attribute__((visibility("hidden")));                              \
+    extern const char(symbol)[] __attribute__((visibility("hidden")));                             \
     __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n.byte 0\n.popsection")
 
 EMBED(template_game, "src/cli/template/game.c");

@@ -38,6 +38,10 @@ static double odd_reciprocals(double x) {
     return series(x, terms, 10);
 }
 
+int32_t tr_round(float x) {
+    return (int32_t)nearest(within(x, 2e9));
+}
+
 float tr_sqrt(float x) {
     return x > 0 ? __builtin_sqrtf(tr_min(x, FLT_MAX)) : 0;
 }

@@ -23,6 +23,7 @@ Test(math, functions_are_within_one_unit_of_libm) {
         assert_close("ln", size, tr_ln(size), log((double)size));
         assert_close("pow", size, tr_pow(size, y), pow((double)size, y));
         assert_close("wrap", x, tr_wrap_angle(x), remainder((double)x, 2 * M_PI));
+        assert_close("round", x, (float)tr_round(x), rint((double)x));
     }
 }
 

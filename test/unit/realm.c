@@ -74,7 +74,7 @@ Test(realm, a_wolf_kills_a_hero_who_wakes_at_a_camp_with_half_their_coins) {
 
 Test(realm, an_item_is_spent_only_when_it_is_held_and_of_use) {
     hero *self = set_out(&(hero){wilds, .inventory = {[POTION] = 2, [PELT] = 1}, .health = 60});
-    for (uint8_t item = 0; item < 2 * ITEMS; item++) {
+    for (int item = 0; item < 2 * ITEMS; item++) {
         stage_send(&on, 0, USE, &(use){item / 2});
     }
     cr_assert(self->health == FULL_HEALTH && self->inventory[POTION] == 1 &&

@@ -186,7 +186,7 @@ static void move(tr_step *step, void *entity, const void *pressed) {
 
     self->reload -= self->reload > 0;
     if (in->fire && self->reload == 0 && self->health > 0) {
-        self->reload = (uint8_t)(RELOAD_TIME / step->dt + 0.5f);
+        self->reload = tr_round(RELOAD_TIME / step->dt);
         tr_ray ray = {.origin = eye_of(self),
                       .direction = tr_direction(in->yaw, in->pitch),
                       .range = RIFLE_RANGE,
@@ -270,7 +270,7 @@ static void shot(tr_world *world, const tr_shot *shot) {
         scores *board = tr_edit_room(world);
         board->kills[shot->player]++;
         board->deaths[victim]++;
-        target->respawn = (uint8_t)(RESPAWN_TIME / tr_dt(world));
+        target->respawn = tr_round(RESPAWN_TIME / tr_dt(world));
         tr_emit(world, KILLED, 0, &(killed){shot->player, victim});
         uint16_t limit = ((const settings *)tr_settings(world))->kill_limit;
         if (limit > 0 && board->kills[shot->player] == limit) {

@@ -255,7 +255,7 @@ static void pull_trigger(tr_step *step, const input *in, uint8_t *reload, bullet
                          tr_vec3 aim) {
     *reload -= *reload > 0;
     if (in->fire && *reload == 0) {
-        *reload = (uint8_t)(RELOAD_TIME / step->dt + 0.5f);
+        *reload = tr_round(RELOAD_TIME / step->dt);
         bullet *fired = tr_step_spawn(step, BULLET);
         if (fired) {
             fired->position = tr_add(round.position, tr_scale(aim, 5));
@@ -448,7 +448,7 @@ static void each_second(tr_world *world) {
 }
 
 static void tick(tr_world *world) {
-    bool on_the_second = tr_tick(world) % (uint32_t)(1 / tr_dt(world) + 0.5f) == 0;
+    bool on_the_second = tr_tick(world) % tr_round(1 / tr_dt(world)) == 0;
     land_bullets(world);
     for (tr_entity entity = 0; (entity = tr_next(world, PLANE, entity));) {
         tr_vec3 at = ((const plane *)tr_get(world, entity, PLANE))->position;

@@ -202,7 +202,7 @@ static tr_vec3 keep_within(tr_vec3 position, float half) {
 /* ---- Walking, which the owner's client predicts -------------------------------------------- */
 
 static uint16_t ticks_in(float seconds, float dt) {
-    return (uint16_t)(seconds / dt + 0.5f);
+    return tr_round(seconds / dt);
 }
 
 static void move(tr_step *step, void *entity, const void *pressed) {
