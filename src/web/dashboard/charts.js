@@ -73,7 +73,7 @@ function options(lines) {
             points: { show: false },
             // With the cursor elsewhere, the legend shows the newest value.
             value: (plot, value, line, at) =>
-              short(at === null ? (plot.data[line].at(-1) ?? null) : value),
+              short(at === null ? (plot.data[line]?.at(-1) ?? null) : value),
           }),
       ),
     ],
