@@ -10,6 +10,7 @@
 enum {
     SHARED_THREADS = 4,
     SHARED_CONNECTIONS_MAX = 4096,
+    ADDRESS_CONNECTIONS_MAX = 2048, /* high, since a proxy is one address */
     PATIENT_CONNECTIONS_MAX = 128,
     IDLE_S_MAX = 10,
     HEADER_BYTES_MAX = 32 * 1024,
@@ -148,6 +149,7 @@ bool http_listen(http_server *server, int socket, char error[TR_ERROR_SIZE]) {
                               : MHD_USE_EPOLL | MHD_ALLOW_UPGRADE);
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_CONNECTION_LIMIT, patient ? PATIENT_CONNECTIONS_MAX : SHARED_CONNECTIONS_MAX},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, ADDRESS_CONNECTIONS_MAX},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_S_MAX},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADER_BYTES_MAX},
         {patient ? MHD_OPTION_END : MHD_OPTION_THREAD_POOL_SIZE, SHARED_THREADS},

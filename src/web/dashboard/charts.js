@@ -38,9 +38,9 @@ const CHARTS = [
     'Refusals',
     'a second',
     {
-      'dropped datagrams': (span) =>
+      dropped: (span) =>
         Object.keys(span.now.dropped).reduce((sum, key) => sum + span.rate(key, 'dropped'), 0),
-      'clamped moves': (span) => span.rate('clamps'),
+      clamps: (span) => span.rate('clamps'),
       'late shots': (span) => span.rate('shots_rejected'),
     },
   ],
@@ -59,7 +59,7 @@ function options(lines) {
     },
     axes: [
       { ...AXIS, size: 24, space: 80, values: '{HH}:{mm}:{ss}' },
-      { ...AXIS, size: 44, values: (_, marks) => marks.map(short) },
+      { ...AXIS, size: 44, space: 22, values: (_, marks) => marks.map(short) },
     ],
     series: [
       {},
