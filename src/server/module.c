@@ -2,11 +2,14 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <libgen.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -54,11 +57,13 @@ static bool refuse_name(const char *name, const char *folder, char error[TR_ERRO
                 name, names);
 }
 
-static bool find_game(const char *name, char path[PATH_MAX], char error[TR_ERROR_SIZE]) {
+static bool find_game(const char *name, module *found, char error[TR_ERROR_SIZE]) {
+    char *path = found->path;
     const char *suffix = strrchr(name, '.');
     if (strchr(name, '/') || (suffix && strcmp(suffix, ".so") == 0)) {
         return realpath(name, path) || fail(error, "cannot open %s: %s", name, strerror(errno));
     }
+    found->bundled = true;
     char folder[PATH_MAX];
     if (!module_find_folder(FOLDER_GAMES, folder)) {
         return fail(error, "cannot find the bundled games: run `make`, or give a module's path");
@@ -99,7 +104,7 @@ void module_of(module *loaded, const tr_game *game) {
 
 bool module_open(module *loaded, const char *name, char error[TR_ERROR_SIZE]) {
     *loaded = (module){0};
-    if (!find_game(name, loaded->path, error)) {
+    if (!find_game(name, loaded, error)) {
         return false;
     }
     loaded->handle = dlopen(loaded->path, RTLD_NOW | RTLD_LOCAL);
@@ -115,10 +120,39 @@ bool module_open(module *loaded, const char *name, char error[TR_ERROR_SIZE]) {
     return true;
 }
 
+/* The original is open meanwhile, so the libraries that it needs have been found. Where code may
+ * not run from memory files, it stays. */
+void module_detach(module *loaded) {
+    int file = loaded->bundled ? -1 : open(loaded->path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return;
+    }
+    int copy = memfd_create("tickring-game", MFD_CLOEXEC);
+    char name[64];
+    snprintf(name, sizeof name, "/proc/%d/fd/%d", getpid(), copy); /* a debugger can open this */
+    bool copied = sendfile(copy, file, NULL, INT_MAX) > 0;
+    void *handle = copied ? dlopen(name, RTLD_NOW | RTLD_LOCAL) : NULL;
+    const tr_game *game = handle ? dlsym(handle, "tickring_game") : NULL;
+    close(file);
+    if (!game) {
+        module_close(&(module){.handle = handle, .copy = copy});
+        return;
+    }
+    module_close(loaded);
+    loaded->handle = handle;
+    loaded->copy = copy;
+    loaded->game = game;
+    dl_iterate_phdr(hash_rules, loaded);
+}
+
 void module_close(module *loaded) {
     if (loaded->handle) {
         dlclose(loaded->handle);
     }
+    if (loaded->copy > 0) {
+        close(loaded->copy);
+    }
     loaded->handle = NULL;
     loaded->game = NULL;
+    loaded->copy = 0;
 }

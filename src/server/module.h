@@ -10,7 +10,9 @@ typedef struct module {
     const tr_game *game;
     uint64_t rules;      /* a hash of its code and constants, and of nothing else in the file */
     char path[PATH_MAX]; /* absolute; empty for a linked-in game */
+    bool bundled;
     void *handle;
+    int copy; /* the memory file of a detached module, or 0 */
 } module;
 
 /* `name` is a file if it holds a '/' or ends in ".so", and otherwise a bundled game. The
@@ -18,6 +20,9 @@ typedef struct module {
 bool module_open(module *loaded, const char *name, char error[TR_ERROR_SIZE]);
 /* The same for a game that is linked into the program, whose code is then the program's. */
 void module_of(module *loaded, const tr_game *game);
+/* Swaps a module that was named by its path for a copy in memory, so that writing over the file
+ * cannot crash this process. Call before `game` is used. Profilers then see no names in it. */
+void module_detach(module *loaded);
 void module_close(module *loaded);
 
 typedef enum module_folder {

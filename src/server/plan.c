@@ -15,7 +15,8 @@ static bool read_options(plan *self, char error[TR_ERROR_SIZE]) {
         memcpy(self->options, fields->initial, fields->size);
     }
     for (uint32_t i = 0; i < self->settings.options.count; i++) {
-        char item[SETTINGS_ITEM_SIZE], *value = strcpy(item, self->settings.options.items[i]);
+        char item[SETTINGS_ITEM_SIZE],
+            *value = memcpy(item, self->settings.options.items[i], sizeof item);
         const char *key = strsep(&value, "=");
         if (!settings_set(fields, self->options, key, value, error)) {
             return false;
@@ -30,6 +31,8 @@ plan_result plan_make(plan *self, const tr_game *linked, char error[TR_ERROR_SIZ
         module_of(&self->module, linked);
     } else if (!module_open(&self->module, given->game, error)) {
         return PLAN_FAILED;
+    } else if (!given->debug) {
+        module_detach(&self->module);
     }
     schema_rates rates = {(uint32_t)given->hz, (uint32_t)given->snapshot_hz};
     self->schema = schema_create(self->module.game, rates, error);

@@ -1,0 +1,265 @@
+#include "http/admin.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sodium.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "http/backend.h"
+#include "http/front_state.h"
+#include "store/json.h"
+
+/* ---- Who may ask --------------------------------------------------------------------------- */
+
+/* A page that rebinds its own DNS name to this address still sends that name as the Host. */
+static bool is_known_host(const front *self, const char *host) {
+    static const char *const local[] = {"localhost", NULL};
+    size_t length = strcspn(host, ":");
+    return host[0] == '[' || strspn(host, "0123456789.") == length ||
+           front_listed(local, host, length) ||
+           front_listed(self->config.admin_hosts, host, length);
+}
+
+static bool needs_bearer(const http_request *request) {
+    static const char *const open[] = {"/v1/status", "/v1/rooms", "/v1/players", NULL};
+    const char *method = http_method(request), *path = http_path(request);
+    return (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) ||
+           (strncmp(path, "/v1/", 4) == 0 && !front_listed(open, path, strlen(path)));
+}
+
+static bool has_bearer(const front *self, const char *header) {
+    uint8_t token[KEY_SIZE];
+    size_t size = 0;
+    return header && strncasecmp(header, "Bearer ", 7) == 0 &&
+           sodium_hex2bin(token, KEY_SIZE, header + 7, strlen(header + 7), " ", &size, NULL) == 0 &&
+           size == KEY_SIZE && sodium_memcmp(token, self->config.admin_token, KEY_SIZE) == 0;
+}
+
+void admin_guard(http_request *request, void *context) {
+    front *self = context;
+    const char *host = http_header(request, "Host");
+    http_set_header(request, "Cross-Origin-Resource-Policy", "same-origin");
+    http_set_header(request, "Content-Security-Policy",
+                    "default-src 'self'; img-src data:; frame-ancestors 'none'");
+    if (host && !is_known_host(self, host)) {
+        self->refusals[REFUSED_HOST]++;
+        http_fail(request, 403,
+                  "use the admin port's IP address, or allow this name with --admin-host");
+    } else if (!front_same_origin(request)) {
+        self->refusals[REFUSED_ORIGIN]++;
+        http_fail(request, 403, "pages from other origins may not use the admin port");
+    } else if (needs_bearer(request) && !has_bearer(self, http_header(request, "Authorization"))) {
+        self->refusals[REFUSED_BEARER]++;
+        http_set_header(request, "WWW-Authenticate", "Bearer");
+        http_fail(request, 401, "this needs the admin token, as Authorization: Bearer TOKEN");
+    }
+}
+
+/* ---- Listings ------------------------------------------------------------------------------ */
+
+json_t *admin_id_json(uint64_t id) {
+    return json_sprintf("%" PRIu64, id);
+}
+
+json_t *admin_room_json(const room_listing *listed) {
+    return json_pack("{ss so so si sI sI si si si si si si sb sb sb}", "name", listed->name, "id",
+                     admin_id_json(listed->id), "seed", admin_id_json(listed->seed), "worker",
+                     listed->shard, "started_unix_ms", (json_int_t)listed->started_unix_ms, "tick",
+                     (json_int_t)listed->tick, "players", listed->players, "spectators",
+                     listed->spectators, "bots", listed->bots, "seats", listed->seats, "free_seats",
+                     listed->free_seats, "reserved_seats", listed->reserved_seats, "matchmade",
+                     listed->matchmade, "exclusive", listed->exclusive, "ended", listed->ended);
+}
+
+static double rounded(float value) {
+    return isfinite(value) ? round(value * 1e4) / 1e4 : 0;
+}
+
+static json_t *player_json(const player_listing *listed, const char *room_name) {
+    return json_pack("{so ss ss si ss ss sb sf sf sf}", "id", admin_id_json(listed->id), "name",
+                     listed->name, "room", room_name, "team", listed->team, "role",
+                     listed->spectator ? "spectator" : "player", "transport",
+                     listed->browser ? "websocket" : "udp", "away", listed->away, "round_trip_ms",
+                     rounded(listed->round_trip_ms), "loss_down", rounded(listed->loss_down),
+                     "loss_up", rounded(listed->loss_up));
+}
+
+/* The lobby's thread only copies; the JSON is made on the request's. */
+typedef struct listing {
+    const char *room_name;
+    bool found;
+    size_t count;
+    void *items;
+} listing;
+
+static void copy_rooms(lobby *source, void *context) {
+    listing *list = context;
+    size_t count = lobby_list_rooms(source, NULL, 0);
+    list->items = calloc(count + 1, sizeof(room_listing));
+    list->count = list->items ? lobby_list_rooms(source, list->items, count) : 0;
+}
+
+static void copy_players(lobby *source, void *context) {
+    listing *list = context;
+    list->found = lobby_find_room(source, list->room_name, &(room_listing){0});
+    size_t count = lobby_list_players(source, list->room_name, NULL, 0);
+    list->items = calloc(count + 1, sizeof(player_listing));
+    list->count = list->items ? lobby_list_players(source, list->room_name, list->items, count) : 0;
+}
+
+static bool append_players(const front *self, const char *room_name, json_t *array) {
+    listing players = {.room_name = room_name};
+    runtime_call(self->config.runtime, copy_players, &players);
+    for (size_t i = 0; i < players.count; i++) {
+        json_array_append_new(array, player_json((player_listing *)players.items + i, room_name));
+    }
+    free(players.items);
+    return players.found;
+}
+
+static void serve_rooms(http_request *request, void *context) {
+    const front *self = context;
+    listing rooms = {0};
+    json_t *array = json_array();
+    runtime_call(self->config.runtime, copy_rooms, &rooms);
+    for (size_t i = 0; i < rooms.count; i++) {
+        json_array_append_new(array, admin_room_json((room_listing *)rooms.items + i));
+    }
+    free(rooms.items);
+    http_reply_json(request, 200, json_pack("{so}", "rooms", array));
+}
+
+static void serve_players(http_request *request, void *context) {
+    const front *self = context;
+    const char *room_name = http_query(request, "room");
+    listing rooms = {0};
+    json_t *array = json_array();
+    if (!room_name) {
+        runtime_call(self->config.runtime, copy_rooms, &rooms);
+    } else if (!append_players(self, room_name, array)) {
+        json_decref(array);
+        http_fail(request, 404, "no room is called \"%.40s\"", room_name);
+        return;
+    }
+    for (size_t i = 0; i < rooms.count; i++) {
+        append_players(self, ((room_listing *)rooms.items)[i].name, array);
+    }
+    free(rooms.items);
+    http_reply_json(request, 200, json_pack("{so}", "players", array));
+}
+
+/* ---- Commands ------------------------------------------------------------------------------ */
+
+typedef struct command {
+    uint64_t id;
+    const char *room_name, *reason;
+    bool done;
+} command;
+
+static void kick(lobby *target, void *context) {
+    command *order = context;
+    order->done = lobby_kick(target, order->id, order->reason);
+}
+
+static void close_room(lobby *target, void *context) {
+    command *order = context;
+    order->done = lobby_close_room(target, order->room_name, order->reason);
+}
+
+static void drain(lobby *target, void *context) {
+    lobby_stats *stats = context;
+    *stats = lobby_get_stats(target);
+    if (stats->mode != LOBBY_STOPPING) {
+        lobby_set_mode(target, LOBBY_DRAINING);
+    }
+}
+
+/* Reads {"KEY": subject, "reason": "..."}, or answers 400 and returns NULL. */
+static json_t *read_command(http_request *request, const char *key, command *order) {
+    json_t *body = http_json(request), *subject = NULL;
+    json_error_t error;
+    if (body && json_unpack_ex(body, &error, JSON_STRICT, "{so s?s}", key, &subject, "reason",
+                               &order->reason) != 0) {
+        http_fail(request, 400, "the body takes \"%s\" and \"reason\": %s", key, error.text);
+        return NULL;
+    }
+    return subject;
+}
+
+static void serve_kick(http_request *request, void *context) {
+    const front *self = context;
+    command order = {0};
+    json_t *id = read_command(request, "id", &order);
+    if (!id) {
+        return;
+    }
+    if (!json_to_u64(id, &order.id)) {
+        http_fail(request, 400, "id must be a player's id, in decimal");
+        return;
+    }
+    runtime_call(self->config.runtime, kick, &order);
+    if (!order.done) {
+        http_fail(request, 404, "player %" PRIu64 " is not here", order.id);
+        return;
+    }
+    log_info(&self->config.log, "an operator kicked player %" PRIu64, order.id);
+    http_reply_json(request, 200, json_pack("{so}", "kicked", admin_id_json(order.id)));
+}
+
+static void serve_close(http_request *request, void *context) {
+    const front *self = context;
+    command order = {0};
+    json_t *name = read_command(request, "room", &order);
+    if (!name) {
+        return;
+    }
+    order.room_name = json_string_value(name);
+    if (!order.room_name) {
+        http_fail(request, 400, "room must be a room's name");
+        return;
+    }
+    runtime_call(self->config.runtime, close_room, &order);
+    if (!order.done) {
+        http_fail(request, 404, "no room is called \"%.40s\"", order.room_name);
+        return;
+    }
+    log_info(&self->config.log, "an operator closed room %s", order.room_name);
+    http_reply_json(request, 200, json_pack("{ss}", "closed", order.room_name));
+}
+
+static void serve_drain(http_request *request, void *context) {
+    const front *self = context;
+    lobby_stats stats = {0};
+    log_info(&self->config.log, "an operator started a drain");
+    runtime_call(self->config.runtime, drain, &stats);
+    http_reply_json(
+        request, 200,
+        json_pack("{sb si si}", "draining", true, "rooms", stats.rooms, "players", stats.players));
+}
+
+static void serve_health(http_request *request, void *context) {
+    const front *self = context;
+    bool healthy = runtime_healthy(self->config.runtime);
+    http_reply(request, healthy ? 200 : 503, "text/plain",
+               text_bytes(healthy ? "ok\n" : "a worker or the lobby is not advancing\n"));
+}
+
+static void serve_dashboard(http_request *request, void *web) {
+    http_reply_file(request, web, "dashboard/index.html");
+}
+
+void admin_add_routes(front *self) {
+    void *web = (void *)self->config.page.web;
+    http_add(self->admin, "GET", "/healthz", serve_health, self);
+    http_add(self->admin, "GET", "/metrics", metrics_serve, self);
+    http_add(self->admin, "GET", "/v1/status", status_serve, self);
+    http_add(self->admin, "GET", "/v1/rooms", serve_rooms, self);
+    http_add(self->admin, "GET", "/v1/players", serve_players, self);
+    http_add(self->admin, "POST", "/v1/kick", serve_kick, self);
+    http_add(self->admin, "POST", "/v1/close", serve_close, self);
+    http_add(self->admin, "POST", "/v1/drain", serve_drain, self);
+    backend_add_routes(self->admin, &self->config);
+    http_add(self->admin, "GET", "/", serve_dashboard, web);
+    http_add(self->admin, "GET", "/*", http_serve_files, web);
+}

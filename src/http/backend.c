@@ -1,0 +1,244 @@
+#include "http/backend.h"
+
+#include <inttypes.h>
+#include <sodium.h>
+
+#include "base/text.h"
+#include "http/admin.h"
+#include "runtime/clock.h"
+#include "sim/field.h"
+#include "store/json.h"
+
+enum {
+    WAIT_S_MAX = 86400,
+    LIFETIME_S_MAX = 3600,
+    PAGE_DEFAULT = 100,
+    GATE_WAIT_S = 10, /* for Agones to allocate this server */
+    GATE_POLL_MS = 50,
+};
+
+/* ---- Reading a body. Each of these leaves `out` alone if the member is absent or null. ------ */
+
+static json_t *given(const json_t *body, const char *key) {
+    json_t *value = json_object_get(body, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+/* `known` is a list, as "a, b, c". */
+static bool only_members(json_t *body, const char *known, char error[TR_ERROR_SIZE]) {
+    const char *key;
+    json_t *value;
+    json_object_foreach(body, key, value) {
+        const char *at = known;
+        while (*at && (strcspn(at, ",") != strlen(key) || strncmp(at, key, strlen(key)) != 0)) {
+            at += strcspn(at, ",");
+            at += strspn(at, ", ");
+        }
+        if (!*at) {
+            return fail(error, "unknown member \"%.32s\": this route takes %s", key, known);
+        }
+    }
+    return true;
+}
+
+static bool read_whole(const json_t *body, const char *key, uint64_t min, uint64_t max,
+                       uint64_t *out, char error[TR_ERROR_SIZE]) {
+    const json_t *value = given(body, key);
+    return !value || (json_to_u64(value, out) && *out >= min && *out <= max) ||
+           fail(error, "\"%s\" takes a whole number from %" PRIu64 " to %" PRIu64, key, min, max);
+}
+
+static bool read_flag(const json_t *body, const char *key, bool *out, char error[TR_ERROR_SIZE]) {
+    const json_t *value = given(body, key);
+    if (value) {
+        *out = json_is_true(value);
+    }
+    return !value || json_is_boolean(value) || fail(error, "\"%s\" takes true or false", key);
+}
+
+static bool read_name(const json_t *body, const char *key, char out[TR_NAME_SIZE],
+                      char error[TR_ERROR_SIZE]) {
+    const json_t *value = given(body, key);
+    const char *text = json_string_value(value);
+    if (text) {
+        text_copy(out, TR_NAME_SIZE, text_bytes(text));
+    }
+    return !value || (text && strcmp(text, out) == 0) ||
+           fail(error, "\"%s\" takes printable text of at most %d bytes", key, TR_NAME_SIZE - 1);
+}
+
+/* ---- POST /v1/rooms ------------------------------------------------------------------------ */
+
+typedef struct booking {
+    room_order order;
+    char name[TR_NAME_SIZE];
+    _Alignas(8) uint8_t settings[PARCEL_SIZE_MAX];
+    uint64_t reserved[PLAYERS_MAX];
+
+    order_result result;
+    bool at_gate;
+    room_listing made;
+    char error[TR_ERROR_SIZE];
+} booking;
+
+/* Each value goes through the same check as --option. */
+static bool read_settings(const front_config *config, json_t *object, booking *out) {
+    const record *type = &config->schema->settings;
+    if (type->size > 0) {
+        memcpy(out->settings, config->settings ? config->settings : type->initial, type->size);
+    }
+    bool valid =
+        !object || json_is_object(object) || fail(out->error, "\"settings\" takes an object");
+    const char *key;
+    json_t *value;
+    json_object_foreach(object, key, value) {
+        char *text = json_is_string(value) ? strdup(json_string_value(value))
+                                           : json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
+        valid = valid && text && settings_set(type, out->settings, key, text, out->error);
+        free(text);
+    }
+    return valid;
+}
+
+static bool read_reserved(const front_config *config, const json_t *list, booking *out) {
+    uint32_t seats = config->schema->game.max_players;
+    bool valid = !list || (json_is_array(list) && json_array_size(list) <= seats);
+    for (size_t i = 0; valid && i < json_array_size(list); i++) {
+        valid = json_to_u64(json_array_get(list, i), &out->reserved[i]);
+    }
+    out->order.reserved_count = (uint32_t)json_array_size(list);
+    return valid || fail(out->error, "\"reserved\" takes an array of at most %u player ids", seats);
+}
+
+static bool read_booking(const front_config *config, json_t *body, booking *out) {
+    room_order *order = &out->order;
+    *order = (room_order){.name = out->name, .settings = out->settings, .reserved = out->reserved};
+    uint64_t wait_s = 0;
+    bool valid = only_members(body, "name, settings, seed, reserved, wait_s, exclusive, matchmade",
+                              out->error) &&
+                 read_name(body, "name", out->name, out->error) &&
+                 read_settings(config, given(body, "settings"), out) &&
+                 read_whole(body, "seed", 1, UINT64_MAX, &order->seed, out->error) &&
+                 read_reserved(config, given(body, "reserved"), out) &&
+                 read_whole(body, "wait_s", 1, WAIT_S_MAX, &wait_s, out->error) &&
+                 read_flag(body, "exclusive", &order->exclusive, out->error) &&
+                 read_flag(body, "matchmade", &order->matchmade, out->error);
+    order->wait_s = (uint32_t)wait_s;
+    return valid;
+}
+
+static void place_order(lobby *door, void *context) {
+    booking *book = context;
+    book->result = lobby_order_room(door, &book->order, &book->made, book->error);
+    book->at_gate = book->result == ORDER_UNAVAILABLE && lobby_get_stats(door).waiting > 0;
+}
+
+static void create_room(http_request *request, void *context) {
+    static const unsigned statuses[] = {
+        [ORDER_INVALID] = 400, [ORDER_NAME_TAKEN] = 409, [ORDER_UNAVAILABLE] = 503};
+    const front_config *config = context;
+    json_t *body = http_json(request);
+    booking book = {0};
+    store_host host;
+    if (!body) {
+        return;
+    }
+    if (!read_booking(config, body, &book)) {
+        http_fail(request, 400, "%s", book.error);
+        return;
+    }
+    if (!store_take_name(config->store, book.name, &host)) {
+        http_fail(request, 409, "a room named \"%s\" is on %s", book.name, host.address);
+        return;
+    }
+    uint64_t until_ns = clock_now() + GATE_WAIT_S * CLOCK_SECOND;
+    runtime_call(config->runtime, place_order, &book);
+    while (book.at_gate && clock_now() < until_ns) {
+        clock_sleep(GATE_POLL_MS * CLOCK_MS);
+        runtime_call(config->runtime, place_order, &book);
+    }
+    if (book.result != ORDER_DONE) {
+        http_fail(request, statuses[book.result], "%s", book.error);
+        return;
+    }
+    store_take_name(config->store, book.made.name, &host); /* if the lobby made the name up */
+    json_t *made = admin_room_json(&book.made);
+    json_object_set_new(made, "settings",
+                        record_to_json(&config->schema->settings, RECORD_ALL, book.settings));
+    http_reply_json(request, 201, made);
+}
+
+/* ---- POST /v1/tokens ----------------------------------------------------------------------- */
+
+static bool read_data(const json_t *value, token_user *user, char error[TR_ERROR_SIZE]) {
+    const char *text = json_string_value(value);
+    return !value ||
+           (text && sodium_base642bin(user->data, sizeof user->data, text, strlen(text), "\r\n",
+                                      NULL, NULL, sodium_base64_VARIANT_ORIGINAL) == 0) ||
+           fail(error, "\"data\" takes at most %d bytes, in base64", TR_JOIN_DATA_SIZE);
+}
+
+static bool read_token_order(json_t *body, token_order *order, char error[TR_ERROR_SIZE]) {
+    uint64_t team = 0, lifetime_s = TOKEN_LIFETIME_S;
+    bool valid = only_members(body, "id, name, room, team, spectator, data, lifetime_s", error) &&
+                 (given(body, "id") || fail(error, "give the player's \"id\"")) &&
+                 read_whole(body, "id", 0, UINT64_MAX, &order->id, error) &&
+                 read_name(body, "name", order->user.name, error) &&
+                 read_name(body, "room", order->user.room, error) &&
+                 read_whole(body, "team", 0, UINT8_MAX, &team, error) &&
+                 read_flag(body, "spectator", &order->user.spectator, error) &&
+                 read_data(given(body, "data"), &order->user, error) &&
+                 read_whole(body, "lifetime_s", 1, LIFETIME_S_MAX, &lifetime_s, error);
+    order->user.team = (uint8_t)team;
+    order->lifetime_s = (uint32_t)lifetime_s;
+    return valid;
+}
+
+static void create_token(http_request *request, void *context) {
+    json_t *body = http_json(request);
+    token_order order = {0};
+    char error[TR_ERROR_SIZE];
+    if (!body) {
+        return;
+    }
+    if (!read_token_order(body, &order, error)) {
+        http_fail(request, 400, "%s", error);
+        return;
+    }
+    uint8_t token[TR_TOKEN_SIZE];
+    store_host host;
+    front_mint(context, request, order, token, &host);
+    char text[sodium_base64_ENCODED_LEN(TR_TOKEN_SIZE, sodium_base64_VARIANT_ORIGINAL)];
+    sodium_bin2base64(text, sizeof text, token, sizeof token, sodium_base64_VARIANT_ORIGINAL);
+    http_reply_json(
+        request, 201,
+        json_pack("{ssssss}", "token", text, "address", host.address, "play_url", host.play_url));
+}
+
+/* ---- GET /v1/results ----------------------------------------------------------------------- */
+
+static void list_results(http_request *request, void *context) {
+    const front_config *config = context;
+    json_t *query = json_pack("{ss?ss?}", "after", http_query(request, "after"), "limit",
+                              http_query(request, "limit"));
+    uint64_t after = 0, limit = PAGE_DEFAULT;
+    char error[TR_ERROR_SIZE] = "the query is not UTF-8";
+    bool valid = query && read_whole(query, "after", 0, INT64_MAX, &after, error) &&
+                 read_whole(query, "limit", 1, STORE_PAGE_MAX, &limit, error);
+    json_decref(query);
+    json_t *page = valid ? store_results(config->store, after, (uint32_t)limit, error) : NULL;
+    if (!page) {
+        http_fail(request, valid ? 503 : 400, "%s", error);
+        return;
+    }
+    const json_t *last = json_array_get(page, json_array_size(page) - 1);
+    json_int_t next =
+        last ? json_integer_value(json_object_get(last, "number")) : (json_int_t)after;
+    http_reply_json(request, 200, json_pack("{sosI}", "results", page, "next", next));
+}
+
+void backend_add_routes(http_server *admin, const front_config *config) {
+    http_add(admin, "POST", "/v1/rooms", create_room, (void *)config);
+    http_add(admin, "POST", "/v1/tokens", create_token, (void *)config);
+    http_add(admin, "GET", "/v1/results", list_results, (void *)config);
+}

@@ -1,0 +1,88 @@
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "http/front_state.h"
+#include "runtime/clock.h"
+
+bool front_listed(const char *const *list, const char *name, size_t length) {
+    while (*list && !(strlen(*list) == length && strncasecmp(*list, name, length) == 0)) {
+        list++;
+    }
+    return *list;
+}
+
+bool front_same_origin(const http_request *request) {
+    const char *origin = http_header(request, "Origin"), *host = http_header(request, "Host");
+    const char *authority = origin ? strstr(origin, "://") : NULL;
+    return !origin || (authority && host && strcasecmp(authority + 3, host) == 0);
+}
+
+bool front_mint(const front_config *config, const http_request *request, token_order order,
+                uint8_t token[TR_TOKEN_SIZE], store_host *host) {
+    address servers[LOBBY_ADDRESSES_MAX], reached = http_local(request);
+    order.protocol_id = config->protocol_id;
+    order.now_unix_s = clock_read(CLOCK_REALTIME) / CLOCK_SECOND;
+    order.lifetime_s = order.lifetime_s ? order.lifetime_s : TOKEN_LIFETIME_S;
+    order.timeout_s = config->no_timeouts ? -1 : 0;
+    order.servers = servers;
+    order.server_count = 1;
+    bool elsewhere = store_locate(config->store, order.user.room, order.lifetime_s, host) &&
+                     address_parse(host->address, &servers[0]);
+    if (!elsewhere) {
+        /* Clients try them in order, so the one that this client is known to reach goes first. */
+        for (uint32_t i = 0; i < config->address_count; i++) {
+            servers[i] = config->addresses[i];
+            if (address_equal(&servers[i], &reached)) {
+                servers[i] = servers[0];
+                servers[0] = reached;
+            }
+        }
+        order.server_count = config->address_count;
+        address_format(&servers[0], host->address);
+    }
+    token_mint(&order, config->key, NULL, token);
+    return elsewhere;
+}
+
+static bool listen_all(front *self, char error[TR_ERROR_SIZE]) {
+    const front_config *config = &self->config;
+    for (uint32_t i = 0; i < config->socket_count; i++) {
+        if (!http_listen(self->public, config->sockets[i], error)) {
+            return false;
+        }
+    }
+    return config->admin_socket < 0 || http_listen(self->admin, config->admin_socket, error);
+}
+
+front *front_start(const front_config *config, char error[TR_ERROR_SIZE]) {
+    front *self = calloc(1, sizeof *self);
+    if (!self) {
+        fail(error, "out of memory");
+        return NULL;
+    }
+    self->config = *config;
+    self->started_ns = clock_now();
+    limiter_init(&self->token_limit, config->token_rate);
+    limiter_init(&self->play_limit, config->token_rate);
+    self->public = http_create(&(http_config){0});
+    self->admin =
+        http_create(&(http_config){.patient = true, .guard = admin_guard, .guard_context = self});
+    public_add_routes(self);
+    admin_add_routes(self);
+    if (!listen_all(self, error)) {
+        front_stop(self);
+        return NULL;
+    }
+    return self;
+}
+
+void front_stop(front *self) {
+    if (self) {
+        http_destroy(self->public);
+        http_destroy(self->admin);
+        sodium_memzero(&self->config, sizeof self->config);
+        free(self);
+    }
+}

@@ -1,0 +1,201 @@
+/* The routes that players reach: the page, guest tokens and the WebSocket. */
+#include <gnutls/crypto.h>
+#include <sodium.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "http/front_state.h"
+#include "runtime/clock.h"
+
+enum { GUEST_SECRET_SIZE = 16, SOCKET_KEY_LENGTH = 24, SHA1_SIZE = 20 };
+
+/* ---- Who may ask --------------------------------------------------------------------------- */
+
+static bool is_public_url(const char *url, const char *origin) {
+    size_t length = strlen(origin);
+    return strstr(origin, "://") && strncasecmp(url, origin, length) == 0 &&
+           (url[length] == 0 || url[length] == '/');
+}
+
+static bool admit_origin(front *self, http_request *request) {
+    const front_config *config = &self->config;
+    const char *origin = http_header(request, "Origin");
+    if (front_same_origin(request)) {
+        return true;
+    }
+    if (front_listed(config->origins, "*", 1) ||
+        front_listed(config->origins, origin, strlen(origin)) ||
+        is_public_url(config->public_url, origin)) {
+        http_set_header(request, "Access-Control-Allow-Origin", origin);
+        http_set_header(request, "Access-Control-Expose-Headers", "Tickring-Play, Retry-After");
+        return true;
+    }
+    self->refusals[REFUSED_ORIGIN]++;
+    /* A browser hides the answer from the page, so only the log can explain. */
+    log_warning(&config->log, "refused a page from %.100s: allow it with --origin", origin);
+    http_fail(request, 403, "pages from this origin may not join: the server needs --origin");
+    return false;
+}
+
+/* The last entry of X-Forwarded-For is the one that the proxy itself wrote. */
+static bool read_forwarded(const http_request *request, address *client) {
+    const char *list = http_header(request, "X-Forwarded-For");
+    if (!list) {
+        return false;
+    }
+    const char *last = strrchr(list, ',') ? strrchr(list, ',') + 1 : list;
+    last += strspn(last, " \t");
+    last += strncasecmp(last, "::ffff:", 7) == 0 && strchr(last, '.') ? 7 : 0;
+    char text[TR_ADDRESS_SIZE];
+    snprintf(text, sizeof text, strchr(last, ':') ? "[%s]:1" : "%s:1", last);
+    return address_parse(last, client) || address_parse(text, client);
+}
+
+static bool admit_rate(front *self, limiter *limit, http_request *request) {
+    static const address loopback6 = {.ip = {[15] = 1}, .family = ADDRESS_IPV6};
+    address peer = http_peer(request), client;
+    peer.port = 0;
+    bool proxied = false;
+    for (uint32_t i = 0; i < self->config.proxy_count; i++) {
+        proxied |= address_equal(&peer, &self->config.proxies[i]);
+    }
+    if (!proxied || !read_forwarded(request, &client)) {
+        /* Local bots ask for thousands at once. */
+        if ((peer.family == ADDRESS_IPV4 && peer.ip[0] == 127) ||
+            address_equal(&peer, &loopback6)) {
+            return true;
+        }
+        client = peer;
+    }
+    uint32_t wait_s = limiter_take(limit, &client, clock_now());
+    if (wait_s > 0) {
+        char text[12];
+        snprintf(text, sizeof text, "%u", wait_s);
+        self->refusals[REFUSED_RATE]++;
+        http_set_header(request, "Retry-After", text);
+        http_fail(request, 429, "too many requests from this address: try again in %s s", text);
+    }
+    return wait_s == 0;
+}
+
+/* ---- Guest tokens -------------------------------------------------------------------------- */
+
+/* A guest's id is a keyed hash of a secret that they keep. So it is the same on every visit and
+ * host, and cannot be chosen. The top bit keeps it apart from a backend's ids. */
+static bool read_guest(const front *self, http_request *request, uint64_t *id) {
+    static const uint8_t purpose[crypto_generichash_blake2b_PERSONALBYTES] = "tickring guest";
+    const char *text = http_query(request, "guest");
+    uint8_t secret[GUEST_SECRET_SIZE], hash[crypto_generichash_blake2b_BYTES_MIN];
+    size_t size = 0;
+    if (!text || !text[0]) {
+        randombytes_buf(secret, sizeof secret);
+    } else if (sodium_hex2bin(secret, sizeof secret, text, strlen(text), NULL, &size, NULL) != 0 ||
+               size != sizeof secret) {
+        http_fail(request, 400, "guest must be a secret of 32 hex digits");
+        return false;
+    }
+    crypto_generichash_blake2b_salt_personal(hash, sizeof hash, secret, sizeof secret,
+                                             self->config.key, KEY_SIZE, NULL, purpose);
+    memcpy(id, hash, sizeof *id);
+    *id |= UINT64_C(1) << 63;
+    return true;
+}
+
+static bool read_name(http_request *request, const char *parameter, char name[TR_NAME_SIZE]) {
+    const char *text = http_query(request, parameter);
+    if (text && strlen(text) >= TR_NAME_SIZE) {
+        http_fail(request, 400, "%s may be at most %d bytes long", parameter, TR_NAME_SIZE - 1);
+        return false;
+    }
+    text_copy(name, TR_NAME_SIZE, text_bytes(text ? text : ""));
+    return true;
+}
+
+static bool read_role(http_request *request, bool *spectator) {
+    const char *role = http_query(request, "role");
+    *spectator = role && strcasecmp(role, "spectator") == 0;
+    if (role && role[0] && !*spectator && strcasecmp(role, "player") != 0) {
+        http_fail(request, 400, "role must be player or spectator");
+        return false;
+    }
+    return true;
+}
+
+static void serve_token(http_request *request, void *context) {
+    front *self = context;
+    token_order order = {0};
+    if (!admit_origin(self, request)) {
+        return;
+    }
+    if (!self->config.guests) {
+        http_fail(request, 403,
+                  "this server takes no guests: bring a token, or run it with --guests");
+        return;
+    }
+    if (!admit_rate(self, &self->token_limit, request) || !read_guest(self, request, &order.id) ||
+        !read_name(request, "name", order.user.name) ||
+        !read_name(request, "room", order.user.room) ||
+        !read_role(request, &order.user.spectator)) {
+        return;
+    }
+    if (!order.user.name[0]) {
+        snprintf(order.user.name, TR_NAME_SIZE, "guest-%04u", (unsigned)(order.id % 10000));
+    }
+    uint8_t token[TR_TOKEN_SIZE];
+    store_host host;
+    if (front_mint(&self->config, request, order, token, &host)) {
+        http_set_header(request, "Tickring-Play", host.play_url);
+    }
+    self->guest_tokens++;
+    http_reply(request, 200, "application/octet-stream", (bytes){token, sizeof token});
+}
+
+/* ---- The WebSocket (RFC 6455, section 4.2) ------------------------------------------------- */
+
+static bool header_has(const http_request *request, const char *header, const char *word) {
+    for (const char *at = http_header(request, header); at && *at;) {
+        size_t length = strcspn(at, ", \t");
+        if (front_listed((const char *[]){word, NULL}, at, length)) {
+            return true;
+        }
+        at += length + strspn(at + length, ", \t");
+    }
+    return false;
+}
+
+static void adopt(void *context, int socket, bytes extra) {
+    runtime_adopt_stream(context, socket, extra);
+}
+
+static void serve_play(http_request *request, void *context) {
+    front *self = context;
+    const char *key = http_header(request, "Sec-WebSocket-Key");
+    if (!header_has(request, "Upgrade", "websocket") ||
+        !header_has(request, "Connection", "upgrade") ||
+        !header_has(request, "Sec-WebSocket-Version", "13")) {
+        http_set_header(request, "Sec-WebSocket-Version", "13");
+        http_fail(request, 426, "this route is a WebSocket, of version 13");
+        return;
+    }
+    if (!key || strlen(key) != SOCKET_KEY_LENGTH || strcmp(http_method(request), "GET") != 0) {
+        http_fail(request, 400, "a WebSocket needs GET, and a Sec-WebSocket-Key of 16 bytes");
+        return;
+    }
+    if (!admit_origin(self, request) || !admit_rate(self, &self->play_limit, request)) {
+        return;
+    }
+    char text[64];
+    uint8_t digest[SHA1_SIZE] = {0};
+    snprintf(text, sizeof text, "%s258EAFA5-E914-47DA-95CA-C5AB0DC85B11", key);
+    gnutls_hash_fast(GNUTLS_DIG_SHA1, text, strlen(text), digest);
+    sodium_bin2base64(text, sizeof text, digest, sizeof digest, sodium_base64_VARIANT_ORIGINAL);
+    http_set_header(request, "Upgrade", "websocket");
+    http_set_header(request, "Sec-WebSocket-Accept", text);
+    http_upgrade(request, adopt, self->config.runtime);
+}
+
+void public_add_routes(front *self) {
+    http_add(self->public, "POST", "/v1/token", serve_token, self);
+    http_add(self->public, "GET", "/v1/play", serve_play, self);
+    page_add_routes(self->public, &self->config.page);
+}

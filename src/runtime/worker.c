@@ -1,0 +1,116 @@
+#include "runtime/worker.h"
+
+#include <errno.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "runtime/clock.h"
+
+/* A flood may hold a tick back this long; the rest of it is read afterwards. */
+#define RECEIVE_BUDGET_NS (2 * CLOCK_MS)
+
+static void receive(void *self, const datagram *received) {
+    shard_receive(((worker *)self)->shard, received);
+}
+
+static void deliver(node *self, message letter) {
+    shard_deliver(((worker *)self)->shard, letter);
+}
+
+/* TCP gives no time of arrival, so take the middle of what is possible. */
+static void on_message(void *context, stream *from, uint32_t connection, bytes payload) {
+    (void)from;
+    worker *self = context;
+    const ring *ring = &self->node.ring;
+    shard_stream_receive(self->shard, connection, payload, (ring->dry_ns + ring->now_ns) / 2);
+}
+
+static void on_gone(void *self, stream *from, uint32_t connection) {
+    shard_stream_closed(((worker *)self)->shard, connection, (uintptr_t)from);
+}
+
+static void adopt_stream(void *self, uint64_t adopted, uint32_t connection) {
+    stream_adopt(&((node *)self)->streams, (stream *)(uintptr_t)adopted, connection);
+}
+
+static void sample(void *context, const room_session *session) {
+    worker *self = context;
+    histogram_record(&self->round_trip_ns, (uint64_t)(session->round_trip_ms * 1e6));
+    histogram_record(&self->loss_ppm, (uint64_t)(session->loss_down * 1e6));
+}
+
+static bool open_worker(node *base, char error[TR_ERROR_SIZE]) {
+    worker *self = (worker *)base;
+    self->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (self->timer < 0) {
+        return ring_refuse("the tick timer", errno, error);
+    }
+    self->shard = shard_create(&self->config, clock_now(), error);
+    base->post->shard = self->shard;
+    return self->shard != NULL;
+}
+
+/* The timer is read apart from the ring, because a wait on the ring would end at each datagram. */
+static uint64_t sleep_until(const worker *self, uint64_t due_ns) {
+    uint64_t now_ns = clock_now();
+    if (now_ns < due_ns) {
+        struct itimerspec once = {.it_value = clock_to_timespec(due_ns)};
+        timerfd_settime(self->timer, TFD_TIMER_ABSTIME, &once, NULL);
+        (void)!read(self->timer, &(uint64_t){0}, sizeof(uint64_t));
+        now_ns = clock_now();
+    }
+    return now_ns;
+}
+
+static void turn(node *base) {
+    worker *self = (worker *)base;
+    uint64_t due_ns = shard_due_ns(self->shard);
+    uint64_t woke_ns = sleep_until(self, due_ns);
+    node_read_inputs(base);
+    bool dry = ring_drain(&base->ring, woke_ns + RECEIVE_BUDGET_NS);
+    bool ticked = shard_update(self->shard, base->ring.now_ns);
+    node_publish(self->published.words, shard_get_stats(self->shard), sizeof(shard_stats));
+    node_finish_turn(base);
+    if (ticked) {
+        histogram_record(&self->lateness_ns, woke_ns > due_ns ? woke_ns - due_ns : 0);
+        histogram_record(&self->tick_ns, clock_now() - woke_ns);
+    }
+    if (!dry) {
+        ring_drain(&base->ring, shard_due_ns(self->shard));
+    }
+}
+
+bool worker_init(worker *self, node_group *group, guard_post *post, const shard_config *config) {
+    static const node_role role = {open_worker, turn, receive, deliver};
+    bool made = node_init(&self->node, group, config->index + 1, &role, post);
+    self->node.streams.message = on_message;
+    self->node.streams.gone = on_gone;
+    self->timer = -1;
+    self->config = *config;
+    self->config.host = (shard_host){node_make_host(&self->node), adopt_stream, sample};
+    return made;
+}
+
+void worker_destroy(worker *self) {
+    if (self->shard) {
+        shard_destroy(self->shard);
+    }
+    if (self->timer >= 0) {
+        close(self->timer);
+    }
+    node_destroy(&self->node);
+}
+
+runtime_worker_stats worker_get_stats(const worker *self) {
+    runtime_worker_stats stats = {
+        .io = node_get_io(&self->node),
+        .cpu = self->cpu,
+        .advancing = guard_advancing(self->node.post),
+        .tick_ns = &self->tick_ns,
+        .lateness_ns = &self->lateness_ns,
+        .round_trip_ns = &self->round_trip_ns,
+        .loss_ppm = &self->loss_ppm,
+    };
+    node_read(self->published.words, &stats.shard, sizeof stats.shard);
+    return stats;
+}

@@ -1,0 +1,225 @@
+#include "server/parts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "runtime/files.h"
+#include "server/keyfile.h"
+
+enum { STORE_CLOSING_MS = 5000, STORE_HANDING_MS = 100, RECORDER_HANDING_MS = 50 };
+
+static uint16_t port_of(const parts *self) {
+    return self->sockets.listeners[0].at.port;
+}
+
+static bool open_sockets(parts *self, handover *before, char error[TR_ERROR_SIZE]) {
+    const settings *given = &self->plan->settings;
+    /* Each browser takes a descriptor, and the soft limit is only there for select(). */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    }
+    uint64_t load = given->max_players / given->workers * self->plan->schema->game.input_hz;
+    sockets_config config = {
+        .addresses = given->bind.items,
+        .address_count = given->bind.count,
+        .admin = given->admin.items,
+        .admin_count = given->admin.count,
+        .workers = (uint32_t)given->workers,
+        .datagrams_per_second = (uint32_t)load,
+        .inherited = &before->sockets,
+        .log = self->log,
+    };
+    return sockets_open(&self->sockets, &config, error) &&
+           plan_path(self->plan, given->run_dir, "", port_of(self), self->live_directory, error);
+}
+
+static bool open_data(parts *self, char error[TR_ERROR_SIZE]) {
+    plan *plan = self->plan;
+    const settings *given = &plan->settings;
+    bool wants_token = given->admin.count > 0 && !given->admin_token_file_given;
+    char path[PATH_MAX];
+    if (!files_make_directory(given->data_dir, error) ||
+        (!given->key_file_given && !keyfile_ensure(given->key_file, plan->key, error)) ||
+        (wants_token && !keyfile_ensure(given->admin_token_file, plan->admin_token, error)) ||
+        !plan_path(plan, given->data_dir, "spent-", port_of(self), path, error)) {
+        return false;
+    }
+    self->config.lobby.spent = files_map(AT_FDCWD, path, 0, LOBBY_SPENT_SIZE);
+    return self->config.lobby.spent || fail(error, "cannot open %s: %s", path, strerror(errno));
+}
+
+static bool find_addresses(parts *self, char error[TR_ERROR_SIZE]) {
+    const char *sidecar = getenv("AGONES_SDK_HTTP_PORT");
+    char fleet[STORE_ADDRESS_SIZE] = "";
+    if (sidecar && !(self->agones = agones_open(sidecar, &self->log, fleet, error))) {
+        return false;
+    }
+    return plan_addresses(self->plan, fleet, &self->sockets, &self->config.lobby, error);
+}
+
+static void wake_lobby(void *self) {
+    eventfd_write(((parts *)self)->config.lobby_bell, 1);
+}
+
+/* From http(s)://HOST/PATH to ws(s)://HOST/PATH/v1/play; NULL from nothing. */
+static const char *find_play_url(const char *page, char url[PATH_MAX + 16]) {
+    if (!page[0]) {
+        return NULL;
+    }
+    bool slash = page[strlen(page) - 1] == '/';
+    snprintf(url, PATH_MAX + 16, "ws%s%sv1/play", page + strlen("http"), slash ? "" : "/");
+    return url;
+}
+
+static bool open_store(parts *self, char error[TR_ERROR_SIZE]) {
+    const settings *given = &self->plan->settings;
+    self->config.lobby_bell = eventfd(0, EFD_CLOEXEC);
+    if (self->config.lobby_bell < 0) {
+        return fail(error, "cannot make an eventfd: %s", strerror(errno));
+    }
+    char name[TR_ADDRESS_SIZE], play_url[PATH_MAX + 16];
+    store_config config = {
+        .schema = self->plan->schema,
+        .url = given->store,
+        .data_dir = given->data_dir,
+        .address = address_format(&self->config.lobby.addresses[0], name),
+        .play_url = find_play_url(given->public_url, play_url),
+        .fleet = hash_bytes(self->plan->key, KEY_SIZE, given->protocol_id),
+        .max_players = 2 * (uint32_t)given->max_players,
+        .resuming = live_any(self->live_directory),
+        .log = self->log,
+        .wake = wake_lobby,
+        .context = self,
+    };
+    self->store = store_open(&config, error);
+    return self->store != NULL;
+}
+
+static void warn(void *self, const char *line) {
+    log_warning(&((parts *)self)->log, "%s", line);
+}
+
+static bool open_recorder(parts *self, char error[TR_ERROR_SIZE]) {
+    const settings *given = &self->plan->settings;
+    if (!given->record) {
+        return true;
+    }
+    char path[PATH_MAX + 16];
+    snprintf(path, sizeof path, "%s/recordings", given->data_dir);
+    self->recorder =
+        recorder_create(&(recorder_config){path, given->record_limit_mb << 20, warn, self}, error);
+    return self->recorder != NULL;
+}
+
+static bool start_runtime(parts *self, char error[TR_ERROR_SIZE]) {
+    const plan *plan = self->plan;
+    runtime_config *config = &self->config;
+    config->lobby.schema = plan->schema;
+    config->lobby.rules = plan->module.rules;
+    config->lobby.settings = plan->options;
+    config->lobby.protocol_id = plan->settings.protocol_id;
+    memcpy(config->lobby.key, plan->key, KEY_SIZE);
+    config->lobby.shards = (uint32_t)plan->settings.workers;
+    config->lobby.max_players = (uint32_t)plan->settings.max_players;
+    config->lobby.no_timeouts = config->debug = plan->settings.debug;
+    config->lobby.gate_shut = self->agones != NULL;
+    config->lobby.store = store_get_port(self->store);
+    config->save_interval_s = (uint32_t)plan->settings.save_interval_s;
+    config->cpus = plan->settings.cpus;
+    config->sockets = &self->sockets;
+    config->log = self->sink;
+    config->live = live_open(self->live_directory, self->recorder, self->log, error);
+    return config->live && (self->runtime = runtime_start(config, error));
+}
+
+static bool start_front(parts *self, char error[TR_ERROR_SIZE]) {
+    const plan *plan = self->plan;
+    if (!module_find_folder(FOLDER_WEB, self->web_directory)) {
+        self->web_directory[0] = 0;
+    }
+    front_config config = {
+        .runtime = self->runtime,
+        .store = self->store,
+        .recorder = self->recorder,
+        .schema = plan->schema,
+        .settings = plan->options,
+        .log = self->log,
+        .page = {self->web_directory, plan->module.handle ? plan->module.path : NULL, "index.html"},
+        .socket_count = self->sockets.listener_count,
+        .admin_socket = self->sockets.admin_count ? self->sockets.admin[0].tcp : -1,
+        .address_count = self->config.lobby.address_count,
+    };
+    for (uint32_t i = 0; i < config.socket_count; i++) {
+        config.sockets[i] = self->sockets.listeners[i].tcp;
+    }
+    memcpy(config.key, plan->key, KEY_SIZE);
+    memcpy(config.admin_token, plan->admin_token, KEY_SIZE);
+    memcpy(config.addresses, self->config.lobby.addresses, sizeof config.addresses);
+    settings_front(&plan->settings, &config);
+    self->front = front_start(&config, error);
+    return self->front != NULL;
+}
+
+static void drain(lobby *lobby, void *context) {
+    (void)context;
+    lobby_set_mode(lobby, LOBBY_DRAINING);
+}
+
+bool parts_open(parts *self, plan *plan, logsink *sink, handover *before,
+                char error[TR_ERROR_SIZE]) {
+    *self = (parts){plan, sink, logsink_logger(sink), .config.lobby_bell = -1};
+    if (!open_sockets(self, before, error) || !open_data(self, error) ||
+        !find_addresses(self, error) || !open_store(self, error) || !open_recorder(self, error) ||
+        !start_runtime(self, error)) {
+        return false;
+    }
+    if (before->draining) {
+        runtime_call(self->runtime, drain, NULL);
+    }
+    return start_front(self, error) &&
+           (!self->agones || agones_start(self->agones, self->runtime, error));
+}
+
+void parts_hand_over(parts *self) {
+    front_stop(self->front);
+    if (self->agones) {
+        agones_close(self->agones, false);
+    }
+    runtime_stop(self->runtime, RUNTIME_HAND_OVER);
+    store_close(self->store, STORE_HANDING_MS, true);
+    recorder_flush(self->recorder, RECORDER_HANDING_MS);
+}
+
+/* After a failed start the rooms are left as they were found, for the next. */
+bool parts_close(parts *self, char error[TR_ERROR_SIZE]) {
+    bool served = self->front != NULL, saved = true;
+    front_stop(self->front);
+    if (self->agones) {
+        agones_stop(self->agones);
+    }
+    if (self->runtime &&
+        !runtime_stop(self->runtime, served ? RUNTIME_SHUT_DOWN : RUNTIME_HAND_OVER)) {
+        saved = fail(error, "some rooms would not close: the next start will save their players");
+    }
+    runtime_destroy(self->runtime);
+    live_close(self->config.live);
+    recorder_destroy(self->recorder);
+    if (self->store && !store_close(self->store, served ? STORE_CLOSING_MS : 0, !served)) {
+        saved = fail(error, "some saves were lost: see the log");
+    }
+    if (self->agones) {
+        agones_close(self->agones, served);
+    }
+    if (self->config.lobby_bell >= 0) {
+        close(self->config.lobby_bell);
+    }
+    files_unview((bytes){self->config.lobby.spent, LOBBY_SPENT_SIZE});
+    sockets_close(&self->sockets);
+    return saved;
+}

@@ -1,0 +1,240 @@
+/* A server's life on its main thread: starting, minding signals and the service manager, upgrading
+ * and stopping. */
+#include "tickring/server.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "runtime/clock.h"
+#include "runtime/signals.h"
+#include "runtime/verdict.h"
+#include "server/parts.h"
+
+enum { ROUND_MS = 200 };
+
+typedef struct server {
+    tr_server_config config;
+    plan plan;
+    parts parts;
+    handover handover; /* from the process before, and then to the next */
+    handover_trial trial;
+    int signals;
+    lobby_stats reported;
+} server;
+
+static uint64_t place_of(const char *directory) {
+    return hash_bytes(directory, strlen(directory), 0);
+}
+
+/* In the child of a server that has been asked to upgrade. */
+static bool can_take_over(const server *self, char error[TR_ERROR_SIZE]) {
+    const plan *plan = &self->plan;
+    uint16_t port = plan->settings.port ? (uint16_t)plan->settings.port : self->handover.port;
+    char directory[PATH_MAX], why[TR_ERROR_SIZE];
+    if (!plan_path(plan, plan->settings.run_dir, "", port, directory, error)) {
+        return false;
+    }
+    if (place_of(directory) != self->handover.place) {
+        return fail(error, "the address, the port or the run directory has changed: drain and "
+                           "restart instead");
+    }
+    return live_check(directory, plan->schema, plan->module.rules, why) ||
+           fail(error, "%s%s", why, strstr(why, "drain") ? "" : "; drain and restart instead");
+}
+
+static void announce(server *self) {
+    const parts *parts = &self->parts;
+    const settings *given = &self->plan.settings;
+    const tr_game *game = &self->plan.schema->game;
+    char at[TR_ADDRESS_SIZE];
+    address_format(&parts->config.lobby.addresses[0], at);
+    log_info(&parts->log, "serving %s at http://%s/ (%u Hz, %u worker%s, guests %s)", game->name,
+             at, game->tick_hz, parts->config.lobby.shards, given->workers == 1 ? "" : "s",
+             given->guests ? "on" : "off");
+    if (parts->sockets.admin_count > 0) {
+        log_info(&parts->log, "admin at http://%s/",
+                 address_format(&parts->sockets.admin[0].at, at));
+    }
+    runtime_lobby_stats stats = runtime_get_lobby_stats(parts->runtime);
+    char text[TR_ERROR_SIZE];
+    snprintf(text, sizeof text, "%s %ju room%s with %u player%s",
+             self->handover.step == HANDOVER_DONE ? "upgraded, keeping" : "recovered",
+             (uintmax_t)stats.rooms_recovered, stats.rooms_recovered == 1 ? "" : "s",
+             stats.lobby.players, stats.lobby.players == 1 ? "" : "s");
+    if (self->handover.step == HANDOVER_UNDONE) {
+        fail(text, "upgrade failed: the new program would not run, so the old one carries on");
+        log_error(&parts->log, "%s", text);
+    } else if (self->handover.step == HANDOVER_DONE || stats.rooms_recovered > 0) {
+        log_info(&parts->log, "%s", text);
+    }
+    sd_notify(false, "READY=1");
+    verdict_send(self->handover.asker, self->handover.step == HANDOVER_DONE, text);
+    if (self->config.ready) {
+        self->config.ready(self->config.context, parts->sockets.listeners[0].at.port);
+    }
+}
+
+static void tell_manager(server *self, const lobby_stats *now) {
+    if (runtime_healthy(self->parts.runtime) || self->plan.settings.debug) {
+        sd_notify(false, "WATCHDOG=1");
+    }
+    const lobby_stats *last = &self->reported;
+    if (now->players != last->players || now->rooms != last->rooms || now->mode != last->mode ||
+        now->max_players != last->max_players) {
+        sd_notifyf(false, "STATUS=%s: %u of %u players, %u rooms%s", self->plan.schema->game.name,
+                   now->players, now->max_players, now->rooms,
+                   now->mode == LOBBY_DRAINING ? ", draining" : "");
+        self->reported = *now;
+    }
+}
+
+static void refuse_upgrade(const server *self, int asker, const char *why) {
+    char text[TR_ERROR_SIZE];
+    fail(text, "upgrade refused: %s", why);
+    log_error(&self->parts.log, "%s", text);
+    verdict_send(asker, false, text);
+}
+
+static void start_upgrade(server *self, int asker) {
+    if (self->trial.child) {
+        refuse_upgrade(self, asker, "another is under way");
+        return;
+    }
+    self->handover = (handover){.asker = asker,
+                                .port = self->parts.sockets.listeners[0].at.port,
+                                .place = place_of(self->parts.live_directory),
+                                .sockets = self->parts.sockets.all};
+    char why[TR_ERROR_SIZE];
+    if (!handover_start_trial(&self->trial, &self->handover, why)) {
+        refuse_upgrade(self, asker, why);
+    }
+}
+
+static bool trial_passed(server *self) {
+    char objection[TR_ERROR_SIZE];
+    if (!self->trial.child || !handover_poll_trial(&self->trial, objection)) {
+        return false;
+    }
+    if (objection[0]) {
+        refuse_upgrade(self, self->handover.asker, objection);
+    }
+    return !objection[0];
+}
+
+/* Returns when it is time to stop: true if that is for an upgrade. */
+static bool mind(server *self) {
+    for (;;) {
+        lobby_stats stats = runtime_get_lobby_stats(self->parts.runtime).lobby;
+        tell_manager(self, &stats);
+        if (stats.mode == LOBBY_DRAINING && stats.rooms == 0 && stats.joining == 0) {
+            log_info(&self->parts.log, "drained: stopping");
+            return false;
+        }
+        struct pollfd events[] = {{self->signals, POLLIN, 0}, {self->trial.output, POLLIN, 0}};
+        poll(events, self->trial.child ? 2 : 1, ROUND_MS);
+        for (signal_note note; signals_next(&note);) {
+            if (note.number != SIGUSR2) {
+                log_info(&self->parts.log, "SIG%s: stopping", sigabbrev_np(note.number));
+                return false;
+            }
+            start_upgrade(self, note.value);
+        }
+        if (trial_passed(self)) {
+            return true;
+        }
+    }
+}
+
+/* Returns only on failure, and then the rooms are left as by a crash. */
+static void upgrade(server *self, char error[TR_ERROR_SIZE]) {
+    signals_hold();
+    log_info(&self->parts.log, "upgrading");
+    sd_notify(false, "RELOADING=1");
+    self->handover.draining =
+        runtime_get_lobby_stats(self->parts.runtime).lobby.mode == LOBBY_DRAINING;
+    parts_hand_over(&self->parts);
+    logsink_flush(self->parts.sink, 50);
+    handover_exec(&self->handover, error);
+}
+
+static bool serve(server *self, char error[TR_ERROR_SIZE]) {
+    logsink *sink =
+        logsink_create(self->config.log, self->config.context, self->plan.settings.debug, error);
+    if (!sink) {
+        return false;
+    }
+    bool served = parts_open(&self->parts, &self->plan, sink, &self->handover, error);
+    if (served) {
+        signals_allow();
+        announce(self);
+        if (mind(self)) {
+            upgrade(self, error);
+            log_error(&self->parts.log, "%s", error);
+            logsink_destroy(sink);
+            _Exit(EXIT_FAILURE);
+        }
+        handover_cancel_trial(&self->trial);
+        sd_notify(false, "STOPPING=1");
+    }
+    served = parts_close(&self->parts, served ? error : (char[TR_ERROR_SIZE]){0}) && served;
+    logsink_destroy(sink);
+    return served;
+}
+
+static int run(server *self, char error[TR_ERROR_SIZE]) {
+    const settings *given = &self->plan.settings;
+    if (!handover_receive(&self->handover, error)) {
+        return EXIT_FAILURE;
+    }
+    if (!settings_load(&self->plan.settings, self->config.argc, self->config.argv, error)) {
+        return PLAN_MISUSED;
+    }
+    if (given->help) {
+        settings_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    plan_result planned = plan_make(&self->plan, self->config.game, error);
+    if (planned != PLAN_MADE) {
+        return planned;
+    }
+    if (given->check) {
+        settings_print(given, stdout);
+        return EXIT_SUCCESS;
+    }
+    bool trial = self->handover.step == HANDOVER_TRIAL;
+    return (trial ? can_take_over(self, error) : serve(self, error)) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int tr_server_run(const tr_server_config *config, char error[TR_ERROR_SIZE]) {
+    if (config->size != sizeof *config) {
+        fail(error, "tr_server_config.size must be sizeof(tr_server_config), from a server.h no "
+                    "newer than this library");
+        return PLAN_MISUSED;
+    }
+    server *self = sodium_init() < 0 ? NULL : calloc(1, sizeof *self);
+    if (!self) {
+        fail(error, "cannot start: out of memory, or no source of randomness");
+        return EXIT_FAILURE;
+    }
+    self->config = *config;
+    if (config->argc == 0) {
+        static char *const no_flags[] = {"tickring", NULL};
+        self->config.argc = 1;
+        self->config.argv = no_flags;
+    }
+    int status = EXIT_FAILURE;
+    if ((self->signals = signals_open(error)) >= 0) {
+        status = run(self, error);
+        signals_close();
+    }
+    if (self->handover.step == HANDOVER_TRIAL) {
+        handover_end_trial(status == EXIT_SUCCESS ? NULL : error);
+    }
+    plan_destroy(&self->plan);
+    explicit_bzero(self, sizeof *self);
+    free(self);
+    return status;
+}
