@@ -100,13 +100,13 @@ static size_t likeness(const char *a, const char *b) {
 }
 
 static bool refuse_key(loader *load, const char *key) {
-    const setting *best = settings_table;
-    for (const setting *entry = settings_table; entry->name; entry++) {
-        best = likeness(entry->name, key) > likeness(best->name, key) ? entry : best;
-    }
     char hint[64] = "";
-    if (2 * likeness(best->name, key) >= strlen(key)) {
-        snprintf(hint, sizeof hint, "; did you mean %s?", best->name);
+    size_t best = strlen(key) / 2;
+    for (const setting *entry = settings_table; entry->name; entry++) {
+        if (likeness(entry->name, key) > best) {
+            best = likeness(entry->name, key);
+            snprintf(hint, sizeof hint, "; did you mean %s?", entry->name);
+        }
     }
     return fail(
         load->error,

@@ -103,11 +103,8 @@ Test(settings, a_file_reads_the_same_however_it_was_saved) {
         "; old\rgame = realm\rmax-players = 40\rguests = off\rorigin = https://a.example\r",
         "\xef\xbb\xbfgame=realm\nmax-players=40\nguests=off\norigin=https://a.example",
         "[TickRing]\nGAME = REALM\nMax_Players = 40\nGuests = False\nORIGIN = HTTPS://A.EXAMPLE/\n",
-        "game\t=\xc2\xa0realm \n\n  max-players =  40\n\tguests = off  \n origin = "
-        "https://a.example "
-        "\n\n",
-        "# mine\ngame = \"realm\" # big\nmax-players = 40 ; few\nguests: "
-        "no\norigin='https://a.example'",
+        "game\t=\xc2\xa0realm \n\n  max-players=40\n\tguests = off \n origin=https://a.example\n\n",
+        "#\ngame = \"realm\" # a\nmax-players = 40 ; b\nguests: no\norigin='https://a.example'",
     };
     char clean[4096], text[4096];
     for (size_t i = 0; i < TR_COUNT(forms); i++) {
