@@ -91,11 +91,11 @@ static void recover_member(lobby *lobby, venue *place, tr_player player) {
         table_get(&lobby->people_by_id, info->id)) {
         return;
     }
-    session *found = session_create(lobby, info->id, terms);
+    session *found = sessions_create(lobby, info->id, terms);
     person *who = found ? players_add(lobby, info->id) : NULL;
     if (!who) {
         if (found) {
-            session_free(lobby, found);
+            sessions_free(lobby, found);
         }
         return;
     }

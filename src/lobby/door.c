@@ -72,7 +72,7 @@ static bool admit(lobby *lobby, const pass *granted, const address_pair *path, u
     memcpy(terms.link.up_key, granted->up_key, KEY_SIZE);
     memcpy(terms.link.down_key, granted->down_key, KEY_SIZE);
     entropy_fill(&lobby->random, terms.secret, sizeof terms.secret);
-    session *made = session_create(lobby, granted->id, &terms);
+    session *made = sessions_create(lobby, granted->id, &terms);
     if (!made) {
         return false;
     }
@@ -82,9 +82,9 @@ static bool admit(lobby *lobby, const pass *granted, const address_pair *path, u
     made->desk.fingerprint = granted->fingerprint;
     made->desk.expires_unix_s = granted->expires_unix_s;
     if (granted->too_new) {
-        session_refuse(lobby, made,
-                       goodbye_of(TR_BAD_TOKEN, "The token's user data has a version or role that "
-                                                "this server does not know."));
+        sessions_refuse(lobby, made,
+                        goodbye_of(TR_BAD_TOKEN, "The token's user data has a version or role that "
+                                                 "this server does not know."));
     } else {
         players_admit(lobby, made);
     }
@@ -188,7 +188,7 @@ static void resume_stream(lobby *lobby, uint64_t stream, bytes first) {
         lobby->stats.resumes++;
         found->desk.resuming = true;
         found->resumed_stream = stream;
-        lobby_post(lobby, found->desk.shard, &found->resume, MESSAGE_RESUME, found);
+        lobby_post(lobby, found->desk.shard, &found->resume, LETTER_RESUME, found);
     }
 }
 

@@ -20,7 +20,7 @@ const char *drop_name(drop_reason reason) {
     return names[reason];
 }
 
-bool outbox_flush(const node *from, outbox *box, uint32_t to) {
+bool backlog_flush(const node *from, backlog *box, uint32_t to) {
     for (letter *first; (first = STAILQ_FIRST(box));) {
         /* Once posted, the letter is the other thread's: it must be out of the list by then. */
         STAILQ_REMOVE_HEAD(box, queue);
@@ -32,11 +32,11 @@ bool outbox_flush(const node *from, outbox *box, uint32_t to) {
     return true;
 }
 
-void outbox_post(const node *from, outbox *box, uint32_t to, letter *in, message_kind kind,
-                 void *subject) {
+void backlog_post(const node *from, backlog *box, uint32_t to, letter *in, letter_kind kind,
+                  void *subject) {
     in->message = (message){kind, subject};
     STAILQ_INSERT_TAIL(box, in, queue);
-    outbox_flush(from, box, to);
+    backlog_flush(from, box, to);
 }
 
 void node_forward(const node *from, uint32_t to, const datagram *sealed) {

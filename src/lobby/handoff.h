@@ -20,22 +20,22 @@ static inline uint32_t lobby_players_limit(uint32_t max_players, uint32_t shards
 }
 
 /* A shard answers the first four by returning the same message when it is done. */
-typedef enum message_kind {
-    MESSAGE_JOIN = 1, /* session */
-    MESSAGE_EVICT,    /* session */
-    MESSAGE_RESUME,   /* session */
-    MESSAGE_CLOSE,    /* venue */
-    MESSAGE_OPEN,     /* venue, to a shard */
-    MESSAGE_ENDED,    /* venue, to the lobby: its match has a result */
-    MESSAGE_GONE,     /* session, to the lobby: the shard has let go of it */
-} message_kind;
+typedef enum letter_kind {
+    LETTER_JOIN = 1, /* session */
+    LETTER_EVICT,    /* session */
+    LETTER_RESUME,   /* session */
+    LETTER_CLOSE,    /* venue */
+    LETTER_OPEN,     /* venue, to a shard */
+    LETTER_ENDED,    /* venue, to the lobby: its match has a result */
+    LETTER_GONE,     /* session, to the lobby: the shard has let go of it */
+} letter_kind;
 
 typedef struct letter {
     STAILQ_ENTRY(letter) queue;
     message message;
 } letter;
 
-typedef STAILQ_HEAD(outbox, letter) outbox;
+typedef STAILQ_HEAD(backlog, letter) backlog;
 
 /* A member's ROOM_TICKET_SIZE bytes: all that is needed to carry on their connection. Its version
  * is that of the room's notes. */
@@ -158,10 +158,10 @@ typedef struct node {
     node_counters *counters;
 } node;
 
-void outbox_post(const node *from, outbox *box, uint32_t to, letter *in, message_kind kind,
-                 void *subject);
+void backlog_post(const node *from, backlog *box, uint32_t to, letter *in, letter_kind kind,
+                  void *subject);
 /* True if nothing is left waiting. */
-bool outbox_flush(const node *from, outbox *box, uint32_t to);
+bool backlog_flush(const node *from, backlog *box, uint32_t to);
 
 void node_forward(const node *from, uint32_t to, const datagram *sealed);
 void node_count_drop(const node *at, peer_verdict verdict);

@@ -73,7 +73,7 @@ lobby *lobby_create(const lobby_config *config, lobby_time time, char error[TR_E
     TAILQ_INIT(&made->venues);
     TAILQ_INIT(&made->vacancies);
     for (uint32_t i = 0; i < config->shards; i++) {
-        STAILQ_INIT(&made->shards[i].outbox);
+        STAILQ_INIT(&made->shards[i].backlog);
     }
     if (!allocate_tables(made)) {
         fail(error, "cannot make a lobby for %u players: out of memory", made->config.max_players);
@@ -124,7 +124,7 @@ static void sweep(lobby *lobby) {
             goodbye_of(TR_REFUSED, "The server took too long to seat you. Try again."));
     }
     for (session *done; (done = overdue(lobby, &lobby->lingering));) {
-        session_free(lobby, done);
+        sessions_free(lobby, done);
     }
     venue *place;
     TAILQ_FOREACH(place, &lobby->venues, desk.all) {
@@ -138,7 +138,7 @@ static void sweep(lobby *lobby) {
 void lobby_update(lobby *lobby, lobby_time time) {
     lobby->time = time;
     for (uint32_t i = 0; i < lobby->config.shards; i++) {
-        outbox_flush(&lobby->node, &lobby->shards[i].outbox, i);
+        backlog_flush(&lobby->node, &lobby->shards[i].backlog, i);
     }
     const store_port *port = &lobby->config.store;
     for (store_answer answer; port->receive(port->context, &answer);) {
@@ -152,7 +152,7 @@ void lobby_update(lobby *lobby, lobby_time time) {
 
 uint64_t lobby_due_ns(const lobby *lobby) {
     for (uint32_t i = 0; i < lobby->config.shards; i++) {
-        if (!STAILQ_EMPTY(&lobby->shards[i].outbox)) {
+        if (!STAILQ_EMPTY(&lobby->shards[i].backlog)) {
             return MIN(lobby->sweep_ns, lobby->time.now_ns + SECOND_NS / 1000);
         }
     }
@@ -166,7 +166,7 @@ static void pass_to_session(lobby *lobby, const datagram *received, route taken,
     if (!found) {
         lobby->stats.node.dropped[DROP_UNKNOWN]++;
     } else if (found->desk.stage == SESSION_CLOSED) {
-        session_remind(lobby, found, received);
+        sessions_remind(lobby, found, received);
     } else if (found->desk.stage != SESSION_WAITING && !response) {
         datagram sealed = *received;
         sealed.connection = found->ticket.connection;
@@ -196,25 +196,25 @@ void lobby_deliver(lobby *lobby, message received) {
     session *one = received.subject;
     venue *place = received.subject;
     switch (received.kind) {
-    case MESSAGE_JOIN:
+    case LETTER_JOIN:
         players_joined(lobby, one);
         break;
-    case MESSAGE_GONE:
+    case LETTER_GONE:
         players_gone(lobby, one);
         break;
-    case MESSAGE_EVICT:
+    case LETTER_EVICT:
         one->desk.evicting = false;
-        session_settle(lobby, one);
+        sessions_settle(lobby, one);
         break;
-    case MESSAGE_RESUME:
+    case LETTER_RESUME:
         one->desk.resuming = false;
-        session_settle(lobby, one);
+        sessions_settle(lobby, one);
         break;
-    case MESSAGE_ENDED:
+    case LETTER_ENDED:
         place->desk.ended = true;
         venues_review(lobby, place);
         break;
-    case MESSAGE_CLOSE:
+    case LETTER_CLOSE:
         venues_destroy(lobby, place);
         break;
     default:

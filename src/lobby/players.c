@@ -55,7 +55,7 @@ static session *stop_waiting(lobby *lobby, person *who) {
 }
 
 static void refuse_waiting(lobby *lobby, person *who, goodbye why) {
-    session_refuse(lobby, stop_waiting(lobby, who), why);
+    sessions_refuse(lobby, stop_waiting(lobby, who), why);
 }
 
 static void send_join(lobby *lobby, person *who, venue *place) {
@@ -73,7 +73,7 @@ static void send_join(lobby *lobby, person *who, venue *place) {
     who->sent = joiner;
     lobby->stats.joining++;
     venues_enter(lobby, place, joiner);
-    lobby_post(lobby, joiner->desk.shard, &joiner->join, MESSAGE_JOIN, joiner);
+    lobby_post(lobby, joiner->desk.shard, &joiner->join, LETTER_JOIN, joiner);
 }
 
 static void claim(lobby *lobby, person *who) {
@@ -117,7 +117,7 @@ static void serve(lobby *lobby, person *who) {
     } else if (!venues_choose(lobby, next, who->seated, &place, &refusal)) {
         refuse_waiting(lobby, who, refusal);
     } else if (who->seated) {
-        session_evict(lobby, who->seated, TR_REPLACED, NULL);
+        sessions_evict(lobby, who->seated, TR_REPLACED, NULL);
     } else if (profile_record(lobby)->saved && !next->user.spectator && !who->holds_claim) {
         claim(lobby, who);
     } else if (place) {
@@ -142,7 +142,7 @@ void players_advance(lobby *lobby, person *who) {
 void players_admit(lobby *lobby, session *admitted) {
     person *who = table_get(&lobby->people_by_id, admitted->id) ?: players_add(lobby, admitted->id);
     if (!who) {
-        session_refuse(lobby, admitted, goodbye_of(TR_FULL, "The server is full."));
+        sessions_refuse(lobby, admitted, goodbye_of(TR_FULL, "The server is full."));
         return;
     }
     if (who->waiting) {
@@ -180,15 +180,15 @@ void players_joined(lobby *lobby, session *answered) {
     } else {
         venues_leave(lobby, answered);
         if (answered->outcome == JOIN_REFUSED) {
-            session_refuse(lobby, answered, answered->farewell);
+            sessions_refuse(lobby, answered, answered->farewell);
         } else if (who->waiting) {
-            session_refuse(lobby, answered, goodbye_of(TR_REPLACED, NULL));
+            sessions_refuse(lobby, answered, goodbye_of(TR_REPLACED, NULL));
         } else {
             start_waiting(lobby, who, answered);
         }
     }
     if (who->dismissal.reason && who->seated) {
-        session_evict(lobby, who->seated, who->dismissal.reason, who->dismissal.text);
+        sessions_evict(lobby, who->seated, who->dismissal.reason, who->dismissal.text);
     }
     who->dismissal.reason = TR_REASON_NONE;
     players_advance(lobby, who);
@@ -206,7 +206,7 @@ void players_gone(lobby *lobby, session *returned) {
     }
     venues_leave(lobby, returned);
     returned->desk.stage = SESSION_CLOSED;
-    session_settle(lobby, returned);
+    sessions_settle(lobby, returned);
     players_advance(lobby, who);
 }
 
@@ -214,7 +214,7 @@ void players_dismiss(lobby *lobby, person *who, tr_reason reason, const char *te
     if (who->sent) {
         who->dismissal = goodbye_of(reason, text);
     } else if (who->seated) {
-        session_evict(lobby, who->seated, reason, text);
+        sessions_evict(lobby, who->seated, reason, text);
     }
 }
 

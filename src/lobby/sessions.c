@@ -7,10 +7,10 @@
 /* How long a closed session stays, to tell its client the reason again. */
 enum { LINGER_S = 3 };
 
-session *session_create(lobby *lobby, uint64_t id, const ticket *terms) {
+session *sessions_create(lobby *lobby, uint64_t id, const ticket *terms) {
     hash_table *by_id = &lobby->sessions_by_id;
     if (by_id->count == by_id->capacity && !TAILQ_EMPTY(&lobby->lingering)) {
-        session_free(lobby, TAILQ_FIRST(&lobby->lingering));
+        sessions_free(lobby, TAILQ_FIRST(&lobby->lingering));
     }
     if (by_id->count == by_id->capacity || table_get(by_id, terms->connection)) {
         return NULL;
@@ -34,7 +34,7 @@ session *session_create(lobby *lobby, uint64_t id, const ticket *terms) {
     return made;
 }
 
-void session_free(lobby *lobby, session *closed) {
+void sessions_free(lobby *lobby, session *closed) {
     if (closed->desk.lingering) {
         TAILQ_REMOVE(&lobby->lingering, closed, desk.queue);
     }
@@ -45,13 +45,13 @@ void session_free(lobby *lobby, session *closed) {
     free(closed);
 }
 
-void session_settle(lobby *lobby, session *closed) {
+void sessions_settle(lobby *lobby, session *closed) {
     if (closed->desk.stage != SESSION_CLOSED || closed->desk.evicting || closed->desk.resuming) {
         return;
     }
     tr_reason reason = closed->farewell.reason;
     if (closed->browser || reason == TR_LEFT || reason == TR_TIMED_OUT) {
-        session_free(lobby, closed);
+        sessions_free(lobby, closed);
         return;
     }
     closed->desk.lingering = true;
@@ -67,7 +67,7 @@ static void send_refusal(lobby *lobby, session *refused) {
     lobby->handshake_sequence = refused->link.sequence;
 }
 
-void session_refuse(lobby *lobby, session *refused, goodbye why) {
+void sessions_refuse(lobby *lobby, session *refused, goodbye why) {
     log_info(&lobby->node.host.log, "refused player %" PRIu64 " (%s): %s", refused->id,
              reason_name(why.reason), why.text);
     lobby->stats.refusals[MIN(why.reason, LOBBY_REASONS - 1)]++;
@@ -78,7 +78,7 @@ void session_refuse(lobby *lobby, session *refused, goodbye why) {
     } else {
         send_refusal(lobby, refused);
     }
-    session_settle(lobby, refused);
+    sessions_settle(lobby, refused);
 }
 
 static bool is_authentic(const session *from, bytes data) {
@@ -89,7 +89,7 @@ static bool is_authentic(const session *from, bytes data) {
     return packet_peek(data, &header) && packet_open(&from->link.up, &header, plain, &body);
 }
 
-void session_remind(lobby *lobby, session *closed, const datagram *received) {
+void sessions_remind(lobby *lobby, session *closed, const datagram *received) {
     /* Only to where the client has proved to be, and no faster than a client would need. */
     if (closed->browser || lobby->time.now_ns < closed->desk.remind_ns ||
         !address_equal(&received->from.peer, &closed->ticket.link.path.peer) ||
@@ -107,10 +107,10 @@ void session_remind(lobby *lobby, session *closed, const datagram *received) {
     }
 }
 
-void session_evict(lobby *lobby, session *seated, tr_reason reason, const char *text) {
+void sessions_evict(lobby *lobby, session *seated, tr_reason reason, const char *text) {
     if (!seated->desk.evicting) {
         seated->desk.evicting = true;
         seated->eviction = goodbye_of(reason, text);
-        lobby_post(lobby, seated->desk.shard, &seated->evict, MESSAGE_EVICT, seated);
+        lobby_post(lobby, seated->desk.shard, &seated->evict, LETTER_EVICT, seated);
     }
 }

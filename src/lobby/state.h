@@ -42,7 +42,7 @@ typedef struct person {
 } person;
 
 typedef struct shard_desk {
-    outbox outbox;
+    backlog backlog;
     uint32_t weight; /* players, awaited players and rooms */
 } shard_desk;
 
@@ -78,9 +78,9 @@ struct lobby {
 /* Keyed, so that outsiders cannot make keys collide. Never 0. */
 uint64_t lobby_hash(const lobby *lobby, const void *data, size_t size);
 
-static inline void lobby_post(lobby *lobby, uint32_t to, letter *in, message_kind kind,
+static inline void lobby_post(lobby *lobby, uint32_t to, letter *in, letter_kind kind,
                               void *subject) {
-    outbox_post(&lobby->node, &lobby->shards[to].outbox, to, in, kind, subject);
+    backlog_post(&lobby->node, &lobby->shards[to].backlog, to, in, kind, subject);
 }
 
 /* ---- door.c -------------------------------------------------------------------------------- */
@@ -93,15 +93,15 @@ bool door_response(lobby *lobby, const datagram *received, const packet *header)
 
 /* A session with these terms, and with a new connection id unless they have one. NULL if there is
  * no memory for it, or that id is taken. */
-session *session_create(lobby *lobby, uint64_t id, const ticket *terms);
+session *sessions_create(lobby *lobby, uint64_t id, const ticket *terms);
 /* Tells a client that never got a seat why not, and closes its session. */
-void session_refuse(lobby *lobby, session *refused, goodbye why);
+void sessions_refuse(lobby *lobby, session *refused, goodbye why);
 /* Call when it closes, and when a letter of its comes back: frees it, or lets it linger. */
-void session_settle(lobby *lobby, session *closed);
+void sessions_settle(lobby *lobby, session *closed);
 /* Answers a client that has not heard that its session is closed. */
-void session_remind(lobby *lobby, session *closed, const datagram *received);
-void session_evict(lobby *lobby, session *seated, tr_reason reason, const char *text);
-void session_free(lobby *lobby, session *closed);
+void sessions_remind(lobby *lobby, session *closed, const datagram *received);
+void sessions_evict(lobby *lobby, session *seated, tr_reason reason, const char *text);
+void sessions_free(lobby *lobby, session *closed);
 
 /* ---- players.c ----------------------------------------------------------------------------- */
 

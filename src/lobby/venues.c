@@ -171,7 +171,7 @@ void venues_launch(lobby *lobby, venue *place) {
     }
     log_info(&host->node.log, "room %s runs on worker %" PRIu32, place->desk.identity.name,
              place->desk.notes.shard);
-    lobby_post(lobby, place->desk.notes.shard, &place->open, MESSAGE_OPEN, place);
+    lobby_post(lobby, place->desk.notes.shard, &place->open, LETTER_OPEN, place);
 }
 
 void venues_close(lobby *lobby, venue *place, tr_reason reason, const char *text) {
@@ -179,7 +179,7 @@ void venues_close(lobby *lobby, venue *place, tr_reason reason, const char *text
         place->desk.closing = true;
         place->closure = goodbye_of(reason, text);
         recount(lobby, place);
-        lobby_post(lobby, place->desk.notes.shard, &place->close, MESSAGE_CLOSE, place);
+        lobby_post(lobby, place->desk.notes.shard, &place->close, LETTER_CLOSE, place);
     }
 }
 

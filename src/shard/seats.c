@@ -46,7 +46,7 @@ static void on_disconnected(void *context, tr_player player, tr_reason reason, c
 
 static void hand_back(shard *shard, session *member) {
     member->seated = false;
-    shard_post(shard, &member->gone, MESSAGE_GONE, member);
+    shard_post(shard, &member->gone, LETTER_GONE, member);
 }
 
 static void on_left(void *context, tr_player player, uint64_t id, const void *profile) {
@@ -79,7 +79,7 @@ static void on_ended(void *context, const void *result) {
                              .started_unix_ms = identity->started_unix_ms, .record = result};
     memcpy(request.room, identity->name, sizeof request.room);
     tell_store(place->shard, &request);
-    shard_post(place->shard, &place->end, MESSAGE_ENDED, place);
+    shard_post(place->shard, &place->end, LETTER_ENDED, place);
 }
 
 static void on_log(void *context, const char *line) {
@@ -183,7 +183,7 @@ static void join(shard *shard, session *joiner) {
         seat(shard, joiner);
         traffic_greet(shard, joiner);
     }
-    shard_post(shard, &joiner->join, MESSAGE_JOIN, joiner);
+    shard_post(shard, &joiner->join, LETTER_JOIN, joiner);
     if (replaced) {
         hand_back(shard, replaced);
     }
@@ -248,30 +248,30 @@ static void close_venue(shard *shard, venue *place) {
     TAILQ_REMOVE(&shard->phases[place->phase].venues, place, phase_link);
     shard->phases[place->phase].count--;
     shard->stats.rooms--;
-    shard_post(shard, &place->close, MESSAGE_CLOSE, place);
+    shard_post(shard, &place->close, LETTER_CLOSE, place);
 }
 
 void shard_deliver(shard *shard, message received) {
     session *member = received.subject;
     switch (received.kind) {
-    case MESSAGE_OPEN:
+    case LETTER_OPEN:
         open_venue(shard, received.subject);
         break;
-    case MESSAGE_CLOSE:
+    case LETTER_CLOSE:
         close_venue(shard, received.subject);
         break;
-    case MESSAGE_JOIN:
+    case LETTER_JOIN:
         join(shard, member);
         break;
-    case MESSAGE_EVICT:
+    case LETTER_EVICT:
         if (member->seated) {
             seats_remove(shard, member, member->eviction.reason, member->eviction.text);
         }
-        shard_post(shard, &member->evict, MESSAGE_EVICT, member);
+        shard_post(shard, &member->evict, LETTER_EVICT, member);
         break;
-    case MESSAGE_RESUME:
+    case LETTER_RESUME:
         resume(shard, member);
-        shard_post(shard, &member->resume, MESSAGE_RESUME, member);
+        shard_post(shard, &member->resume, LETTER_RESUME, member);
         break;
     default:
         break;

@@ -25,7 +25,7 @@ shard *shard_create(const shard_config *config, uint64_t now_ns, char error[TR_E
     made->keep_alive_ticks = game->tick_hz / KEEP_ALIVE_HZ;
     made->signal_ticks = game->tick_hz / SIGNAL_HZ;
     made->stream_window = MAX(game->snapshot_hz / 2, STREAM_WINDOW_MIN);
-    STAILQ_INIT(&made->outbox);
+    STAILQ_INIT(&made->backlog);
     for (uint32_t i = 0; i < SHARD_PHASES; i++) {
         uint64_t offset_ns = i * SECOND_NS / SHARD_PHASES / game->tick_hz;
         made->phases[i].clock = (ticker){.start_ns = now_ns + offset_ns, .hz = game->tick_hz};
@@ -102,7 +102,7 @@ uint64_t shard_due_ns(const shard *shard) {
 }
 
 bool shard_flush(shard *shard) {
-    return outbox_flush(&shard->node, &shard->outbox, NODE_LOBBY);
+    return backlog_flush(&shard->node, &shard->backlog, NODE_LOBBY);
 }
 
 void *shard_running(const shard *shard) {

@@ -22,7 +22,7 @@ struct shard {
     uint32_t keep_alive_ticks, signal_ticks, stream_window;
     shard_stats stats;
     phase phases[SHARD_PHASES];
-    outbox outbox;
+    backlog backlog;
     entropy random;
     shard_config config;
 };
@@ -33,8 +33,8 @@ static inline void shard_set_running(shard *shard, const venue *place) {
                           memory_order_relaxed);
 }
 
-static inline void shard_post(shard *shard, letter *in, message_kind kind, void *subject) {
-    outbox_post(&shard->node, &shard->outbox, NODE_LOBBY, in, kind, subject);
+static inline void shard_post(shard *shard, letter *in, letter_kind kind, void *subject) {
+    backlog_post(&shard->node, &shard->backlog, NODE_LOBBY, in, kind, subject);
 }
 
 /* One tick of a connected session: its timeout, then whatever is to be sent to it. */
