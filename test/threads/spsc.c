@@ -1,4 +1,6 @@
-#include <criterion/criterion.h>
+/* The queue between threads, under TSan. */
+#undef NDEBUG
+#include <assert.h>
 #include <pthread.h>
 #include <sched.h>
 
@@ -22,10 +24,10 @@ static void *produce(void *queue) {
     return NULL;
 }
 
-Test(spsc, records_cross_threads_whole_and_in_order) {
+static void records_cross_threads_whole_and_in_order(void) {
     spsc *queue = spsc_create(64, SIZE_MOST);
     pthread_t producer;
-    cr_assert_eq(pthread_create(&producer, NULL, produce, queue), 0);
+    assert(pthread_create(&producer, NULL, produce, queue) == 0);
     uint32_t wrong = 0;
     for (uint32_t number = 0; number < RECORDS; number++) {
         const uint8_t *record;
@@ -39,12 +41,12 @@ Test(spsc, records_cross_threads_whole_and_in_order) {
         spsc_pop(queue);
     }
     pthread_join(producer, NULL);
-    cr_assert_eq(wrong, 0);
-    cr_assert_null(spsc_peek(queue, NULL));
+    assert(wrong == 0);
+    assert(!spsc_peek(queue, NULL));
     free(queue);
 }
 
-Test(spsc, holds_what_it_promised_wherever_it_starts_then_refuses_and_counts) {
+static void holds_what_it_promised_wherever_it_starts_then_refuses_and_counts(void) {
     spsc *queue = spsc_create(7, 120);
     const uint8_t record[120] = {0};
     for (uint64_t round = 1; round <= 300; round++) {
@@ -52,15 +54,21 @@ Test(spsc, holds_what_it_promised_wherever_it_starts_then_refuses_and_counts) {
         while (spsc_push(queue, record, sizeof record)) {
             pushed++;
         }
-        cr_assert_geq(pushed, 7);
-        cr_assert_eq(spsc_refused(queue), round);
+        assert(pushed >= 7);
+        assert(spsc_refused(queue) == round);
         for (; spsc_peek(queue, NULL); pushed--) {
             spsc_pop(queue);
         }
-        cr_assert_eq(pushed, 0);
-        cr_assert_eq(spsc_backlog(queue), 0);
-        cr_assert(spsc_push(queue, record, round % 50) && spsc_peek(queue, NULL));
+        assert(pushed == 0);
+        assert(spsc_backlog(queue) == 0);
+        assert(spsc_push(queue, record, round % 50) && spsc_peek(queue, NULL));
         spsc_pop(queue);
     }
     free(queue);
+}
+
+int main(void) {
+    records_cross_threads_whole_and_in_order();
+    holds_what_it_promised_wherever_it_starts_then_refuses_and_counts();
+    return 0;
 }
