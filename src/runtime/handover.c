@@ -40,8 +40,8 @@ __attribute__((constructor)) static void remember_launch(int argc, char **argv) 
 }
 
 static void write_terms(const handover *terms, handover_step step, char out[VARIABLE_SIZE]) {
-    out += sprintf(out, VARIABLE "=%d %d %d %d %d %d %" PRIu64, HANDOVER_VERSION, getpid(), step,
-                   terms->asker, terms->draining, terms->port, terms->place);
+    out += sprintf(out, VARIABLE "=%d %d %d %d %d %d %" PRIu64 " %u", HANDOVER_VERSION, getpid(),
+                   step, terms->asker, terms->draining, terms->port, terms->place, terms->players);
     for (uint32_t i = 0; step != HANDOVER_TRIAL && i < terms->sockets.count; i++) {
         out += sprintf(out, " %d", terms->sockets.fds[i]);
     }
@@ -54,7 +54,7 @@ bool handover_receive(handover *received, char error[TR_ERROR_SIZE]) {
     if (!text) {
         return true;
     }
-    uint64_t field[7];
+    uint64_t field[8];
     for (size_t i = 0; i < TR_COUNT(field); i++) {
         field[i] = strtoull(text, &text, 10);
     }
@@ -65,7 +65,7 @@ bool handover_receive(handover *received, char error[TR_ERROR_SIZE]) {
     /* Otherwise the variable has leaked from another process. */
     if (field[2] == HANDOVER_TRIAL || field[1] == (uint64_t)getpid()) {
         *received = (handover){(handover_step)field[2], (int)field[3], field[4] != 0,
-                               (uint16_t)field[5], field[6]};
+                               (uint16_t)field[5],      field[6],      (uint32_t)field[7]};
         while (*text == ' ' && text[1] && received->sockets.count < SOCKETS_MAX) {
             received->sockets.fds[received->sockets.count++] = (int)strtol(text, &text, 10);
         }

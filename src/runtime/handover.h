@@ -19,6 +19,7 @@ typedef struct handover {
     bool draining;
     uint16_t port;
     uint64_t place; /* a hash of the live state's directory */
+    uint32_t players;
     socket_list sockets;
 } handover;
 

@@ -8,6 +8,8 @@
 #include "lobby/lobby.h"
 #include "store/recorder.h"
 
+/* An upgrade is checked against this version, so raise it too when what the lobby keeps in a room
+ * changes. */
 enum { LIVE_VERSION = 1, LIVE_BOOT_ID_SIZE = 40 };
 
 /* What comes before the room's memory in a file. */

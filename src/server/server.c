@@ -41,6 +41,10 @@ static bool can_take_over(const server *self, char error[TR_ERROR_SIZE]) {
         return fail(error, "the address, the port or the run directory has changed: drain and "
                            "restart instead");
     }
+    if (plan->settings.max_players < self->handover.players) {
+        return fail(error, "--max-players would be below the %u who are playing",
+                    self->handover.players);
+    }
     return live_check(directory, plan->schema, plan->module.rules, why) ||
            fail(error, "%s%s", why, strstr(why, "drain") ? "" : "; drain and restart instead");
 }
@@ -106,6 +110,7 @@ static void start_upgrade(server *self, int asker) {
     self->handover = (handover){.asker = asker,
                                 .port = self->parts.sockets.listeners[0].at.port,
                                 .place = place_of(self->parts.live_directory),
+                                .players = self->reported.players,
                                 .sockets = self->parts.sockets.all};
     char why[TR_ERROR_SIZE];
     if (!handover_start_trial(&self->trial, &self->handover, why)) {
