@@ -102,7 +102,7 @@ typedef struct session {
         bool evicting, resuming; /* that letter is out */
         bool asked;              /* its token went to the store with a claim */
         bool reserved;           /* its seat was kept for it */
-        bool played, lingering;
+        bool counted, played, lingering;
     } desk;
 } session;
 

@@ -165,8 +165,12 @@ static void take_seat(lobby *lobby, person *who, session *joiner) {
     joiner->desk.stage = SESSION_SEATED;
     joiner->desk.played = true;
     lobby->stats.joins++;
-    lobby->stats.takeovers += joiner->takeover;
-    lobby->stats.players += who->seated == NULL;
+    if (who->seated) {
+        lobby->stats.takeovers++;
+        venues_pass_seat(lobby, who->seated, joiner);
+    } else {
+        lobby->stats.players++;
+    }
     who->seated = joiner;
     who->holds_claim = false;
 }

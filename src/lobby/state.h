@@ -130,6 +130,7 @@ venue *venues_open(lobby *lobby, const room_order *order, char error[TR_ERROR_SI
 void venues_launch(lobby *lobby, venue *place);
 uint32_t venues_lightest_shard(const lobby *lobby);
 void venues_enter(lobby *lobby, venue *place, session *joiner);
+void venues_pass_seat(lobby *lobby, session *from, session *to);
 /* Closes the room if that leaves it empty. */
 void venues_leave(lobby *lobby, session *leaver);
 uint32_t venues_free_seats(const lobby *lobby, const venue *place);

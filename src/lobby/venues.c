@@ -203,8 +203,11 @@ void venues_destroy(lobby *lobby, venue *place) {
 
 /* ---- Members ------------------------------------------------------------------------------- */
 
-static void count_member(lobby *lobby, const session *one, int change) {
+/* A seat counts once, even while two sessions overlap in a takeover. */
+static void count_member(lobby *lobby, session *one, bool counted) {
     venue *place = one->venue;
+    int change = counted - one->desk.counted;
+    one->desk.counted = counted;
     *(one->user.spectator ? &place->desk.spectators : &place->desk.players) += change;
     place->desk.reserved_present += one->desk.reserved ? change : 0;
     lobby->occupants += change;
@@ -215,13 +218,18 @@ void venues_enter(lobby *lobby, venue *place, session *joiner) {
     joiner->desk.shard = place->desk.notes.shard;
     joiner->desk.reserved = is_reserved(place, joiner);
     TAILQ_INSERT_TAIL(&place->desk.sessions, joiner, desk.queue);
-    count_member(lobby, joiner, 1);
+    count_member(lobby, joiner, !joiner->takeover);
     recount(lobby, place);
+}
+
+void venues_pass_seat(lobby *lobby, session *from, session *to) {
+    count_member(lobby, from, false);
+    count_member(lobby, to, true);
 }
 
 void venues_leave(lobby *lobby, session *leaver) {
     TAILQ_REMOVE(&leaver->venue->desk.sessions, leaver, desk.queue);
-    count_member(lobby, leaver, -1);
+    count_member(lobby, leaver, false);
     venues_review(lobby, leaver->venue);
 }
 

@@ -191,6 +191,7 @@ static void join(shard *shard, session *joiner) {
 
 static void resume(shard *shard, session *member) {
     if (!member->seated || !member->connected) {
+        shard->config.host.stream_adopt(shard->node.host.context, member->resumed_stream, 0);
         node_dismiss_stream(&shard->node, member->resumed_stream, TR_TIMED_OUT, NULL);
         return;
     }
