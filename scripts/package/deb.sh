@@ -15,7 +15,7 @@ strip --strip-debug "$tree"/usr/bin/tickring "$tree"/usr/lib/libtickring-*.a \
 # dpkg-shlibdeps works only in a source package, so it is lent an empty one.
 install -D /dev/null "$tree/debian/control"
 mkdir "$tree/DEBIAN"
-depends=$(cd "$tree" && dpkg-shlibdeps -O usr/bin/tickring | sed 's/^shlibs:Depends=//')
+depends=$(cd "$tree" && dpkg-shlibdeps -O "$tree/usr/bin/tickring" | sed 's/^shlibs:Depends=//')
 rm -r "$tree/debian"
 
 cat >"$tree/DEBIAN/control" <<END

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "http/request.h"
+#include "runtime/clock.h"
 
 enum {
     SHARED_THREADS = 4,
@@ -13,6 +14,7 @@ enum {
     ADDRESS_CONNECTIONS_MAX = 2048, /* high, since a proxy is one address */
     PATIENT_CONNECTIONS_MAX = 128,
     IDLE_S_MAX = 10,
+    FINISH_MS_MAX = 100,
     HEADER_BYTES_MAX = 32 * 1024,
 };
 
@@ -27,6 +29,7 @@ struct http_server {
     route routes[HTTP_ROUTES_MAX];
     struct MHD_Daemon *daemons[HTTP_LISTENERS_MAX];
     size_t route_count, daemon_count;
+    _Atomic size_t unfinished; /* requests begun and not yet wholly answered */
 };
 
 http_server *http_create(const http_config *config) {
@@ -107,6 +110,7 @@ static bool append_body(http_request *request, const char *data, size_t size) {
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,
                                   const char *data, size_t *size, void **state) {
+    http_server *server = context;
     http_request *request = *state;
     (void)version;
     if (!request) {
@@ -115,7 +119,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
             return MHD_NO;
         }
         *request = (http_request){.connection = connection, .method = method, .path = path};
-        screen(context, request);
+        server->unfinished++;
+        screen(server, request);
         return !request->answered || request->queued ? MHD_YES : MHD_NO;
     }
     if (*size > 0) {
@@ -124,19 +129,21 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         return kept ? MHD_YES : MHD_NO;
     }
     if (!request->answered) {
-        dispatch(context, request);
+        dispatch(server, request);
     }
     return request->queued ? MHD_YES : MHD_NO;
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
                          enum MHD_RequestTerminationCode code) {
+    http_server *server = context;
     http_request *request = *state;
-    (void)context, (void)connection, (void)code;
+    (void)connection, (void)code;
     if (request) {
         json_decref(request->json);
         free(request->body);
         free(request);
+        server->unfinished--;
     }
     *state = NULL;
 }
@@ -158,10 +165,11 @@ bool http_listen(http_server *server, int socket, char error[TR_ERROR_SIZE]) {
     /* The library closes its socket if it fails to start, so it is given a copy. */
     int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
     struct MHD_Daemon *daemon =
-        copy < 0 ? NULL
-                 : MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
-                                    MHD_OPTION_LISTEN_SOCKET, copy, MHD_OPTION_NOTIFY_COMPLETED,
-                                    on_completed, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+        copy < 0
+            ? NULL
+            : MHD_start_daemon(flags, 0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET,
+                               copy, MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+                               MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!daemon) {
         return fail(error, "cannot start serving HTTP: %s", strerror(errno));
     }
@@ -173,6 +181,10 @@ void http_destroy(http_server *server) {
     for (size_t i = 0; server && i < server->daemon_count; i++) {
         /* Stopping alone could shut the socket down, for its owner too. */
         int copy = MHD_quiesce_daemon(server->daemons[i]);
+        /* One of them may be the request that is stopping the server. */
+        for (int ms = 0; server->unfinished > 0 && ms < FINISH_MS_MAX; ms++) {
+            clock_sleep(CLOCK_MS);
+        }
         MHD_stop_daemon(server->daemons[i]);
         close(copy);
     }
