@@ -18,7 +18,8 @@ LIBS := $(shell pkg-config --libs $(PACKAGES)) -lwslay -lm -ldl -pthread
 WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 \
 	-Wno-missing-field-initializers $(WERROR)
 # These come after CFLAGS, because the same bits everywhere depend on them.
-DETERMINISM ?= -fno-fast-math -ffp-contract=off -fno-math-errno
+# gcc 12's vectoriser fuses multiplies and adds even when told not to contract.
+DETERMINISM ?= -fno-fast-math -ffp-contract=off -fno-math-errno -fno-tree-vectorize
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DTICKRING_VERSION='"$(VERSION)"' -Iinclude -Isrc \
 	$(PACKAGE_CFLAGS) $(WARNINGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(DETERMINISM) $(SANITIZE) -fPIC \

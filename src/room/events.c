@@ -94,7 +94,7 @@ void events_expire(room *r) {
     r->news_sent = 0;
 }
 
-void events_verdict(void *context, const tr_shot *shot, float range, const shot_view *view) {
+void events_verdict(void *context, const tr_shot *shot, const tr_ray *ray, const shot_view *view) {
     room *r = context;
     session *s = session_of(r, shot->player);
     r->shots = r->shooter == shot->player ? r->shots + 1 : 0;
@@ -106,7 +106,7 @@ void events_verdict(void *context, const tr_shot *shot, float range, const shot_
         r->counters->rewind_ns += age * 1000000000 / r->schema->game.tick_hz >> SUBTICK_BITS;
     }
     if (r->host.shot) {
-        r->host.shot(r->host.context, shot, range, view);
+        r->host.shot(r->host.context, shot, ray, view);
     }
     if (s->state == SESSION_GREETED && !r->schema->game.rollback) {
         message_buffer buffer;

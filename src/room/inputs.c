@@ -79,8 +79,7 @@ void inputs_take(room *r, session *s, uint32_t *lanes) {
         s->missing = 0;
         r->counters->inputs_missed += live && s->newest_input;
     }
-    uint64_t patience = sc->input_ticks + INPUT_REPEAT_MS * sc->game.tick_hz / 1000;
-    lanes_fade(&sc->input, lanes, !live || tick - s->input_tick >= patience);
+    lanes_fade(&sc->input, lanes, !live || tick - s->input_tick >= input_patience(sc));
 }
 
 /* `had` and the track's masks count back from the last frame that the view may draw on. */

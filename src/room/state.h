@@ -130,7 +130,7 @@ bytes inputs_view(void *room, tr_player player);
 
 /* events.c */
 void events_emit(void *room, const emission *emitted);
-void events_verdict(void *room, const tr_shot *shot, float range, const shot_view *view);
+void events_verdict(void *room, const tr_shot *shot, const tr_ray *ray, const shot_view *view);
 /* Forgets the unreliable events that the last snapshot carried. */
 void events_expire(room *r);
 /* Rollback: tells every client the tick that has just run. */

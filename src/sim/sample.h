@@ -11,7 +11,7 @@ enum { TAG_WARP_MASK = 0xff, TAG_DRIVEN = 0x100, TAG_OWNER_SHIFT = 9, TAG_BITS =
 enum { TAG_MASK = (1 << TAG_BITS) - 1 };
 
 static inline tr_player tag_owner(uint32_t tag) {
-    return (tr_player)(tag >> TAG_OWNER_SHIFT) - 1;
+    return (tr_player)((tag & TAG_MASK) >> TAG_OWNER_SHIFT) - 1;
 }
 
 static inline uint32_t owner_tag(tr_player owner) {

@@ -168,7 +168,7 @@ static tr_hit shoot_from_move(mover *moving, const tr_ray *ray, uint32_t weapon)
         world->shots[t->shot_count++] = judged;
     }
     if (world->observer.shot) {
-        world->observer.shot(world->observer.context, &judged.shot, ray->range, &t->view);
+        world->observer.shot(world->observer.context, &judged.shot, ray, &t->view);
     }
     return judged.shot.hit;
 }

@@ -69,7 +69,7 @@ typedef struct shot_view {
 typedef struct world_observer {
     void *context;
     void (*event)(void *context, const emission *emitted);
-    void (*shot)(void *context, const tr_shot *shot, float range, const shot_view *view);
+    void (*shot)(void *context, const tr_shot *shot, const tr_ray *ray, const shot_view *view);
     void (*clamped)(void *context, tr_entity entity);
     void (*save)(void *context, tr_player player);
     /* The member and their entity are still there to read. */
@@ -139,7 +139,7 @@ tr_entity world_occupy(tr_world *world, uint32_t type, uint32_t index, tr_player
 void world_vacate(tr_world *world, tr_entity entity);
 
 static inline tr_player slot_owner(const slot *held) {
-    return tag_owner(held->tag & TAG_MASK);
+    return tag_owner(held->tag);
 }
 
 static inline tr_vec3 *state_position(const entity_type *type, const void *state) {

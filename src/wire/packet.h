@@ -51,6 +51,11 @@ static inline size_t input_size(const schema *schema) {
     return sizeof(input) + schema->input.lane_count * sizeof(uint32_t);
 }
 
+/* Ticks after an input's first at which, with no other since, it gives way to neutral. */
+static inline uint64_t input_patience(const schema *schema) {
+    return schema->input_ticks + INPUT_REPEAT_MS * schema->game.tick_hz / 1000;
+}
+
 /* In a ring of INPUT_BUFFER inputs. */
 static inline input *input_at(const schema *schema, void *ring, uint64_t number) {
     return (input *)((uint8_t *)ring + number % INPUT_BUFFER * input_size(schema));

@@ -1,0 +1,202 @@
+/* A client's life: making it, being welcomed, sending, and closing. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "client/state.h"
+#include "sim/level.h"
+#include "sim/record.h"
+
+enum { HELLO_PERIOD_NS = 100000000, PAST_MS_DEFAULT = 4000, PAST_MS_MAX = 30000 };
+
+tr_client *tr_client_create(const tr_client_config *config, char error[TR_ERROR_SIZE]) {
+    if (!config || config->size < offsetof(tr_client_config, past_ms) || !config->game) {
+        fail(error, "tr_client_config needs its size and a game");
+        return NULL;
+    }
+    tr_client *c = calloc(1, sizeof *c);
+    if (!c) {
+        fail(error, "out of memory");
+        return NULL;
+    }
+    abi_read(&c->config, sizeof c->config, config, config->size, 0);
+    c->status = (tr_client_status){.explanation = c->explanation, c->welcome.room, TR_NOBODY};
+    c->bot_rng.state = c->config.bot_seed;
+    c->schema = schema_create(c->config.game, (schema_rates){0}, error);
+    bool ok = c->schema &&
+              (c->config.past_ms <= PAST_MS_MAX || fail(error, "past_ms is at most %d", PAST_MS_MAX)) &&
+              (!c->config.bot || c->schema->game.bot ||
+               fail(error, "bot: %s has no bot callback", c->schema->game.name));
+    if (!ok) {
+        tr_client_destroy(c);
+        return NULL;
+    }
+    return c;
+}
+
+void tr_client_destroy(tr_client *c) {
+    if (!c) {
+        return;
+    }
+    rollback_destroy(c->rollback);
+    prediction_destroy(c->prediction);
+    world_destroy(c->scene);
+    frames_destroy(c->frames);
+    notices_destroy(&c->notices);
+    free(c->in_scene);
+    free(c->sightings);
+    free(c->bot_memory);
+    free(c->inputs);
+    free(c->outbox);
+    level_destroy(c->level);
+    schema_destroy(c->schema);
+    free(c);
+}
+
+static bool allocate_session(tr_client *c) {
+    const schema *s = c->schema;
+    uint32_t past_ms = c->config.past_ms ? c->config.past_ms : PAST_MS_DEFAULT;
+    uint32_t depth = HISTORY_FRAMES;
+    while (depth <= past_ms * (s->game.rollback ? s->game.tick_hz : s->game.snapshot_hz) / 1000) {
+        depth *= 2;
+    }
+    c->outbox = calloc(1, sizeof(outbox) + OUTBOX_SIZE);
+    c->inputs = calloc(INPUT_BUFFER, input_size(s));
+    c->bot_memory = calloc(1, s->game.bot_memory + 1);
+    if (!c->outbox || !c->inputs || !c->bot_memory || !notices_create(&c->notices, s)) {
+        return false;
+    }
+    c->outbox->capacity = OUTBOX_SIZE;
+    if (s->game.rollback) {
+        return (c->rollback = rollback_create(c, depth)) != NULL;
+    }
+    c->frames = frames_create(s, depth);
+    c->sightings = malloc(s->tracks * sizeof(sighting));
+    c->scene = world_create(s, c->level, c->welcome.settings, PREDICTED_MAX);
+    c->in_scene = malloc((s->tracks + PREDICTED_MAX) * sizeof(tr_entity));
+    c->prediction = prediction_create(s);
+    return c->frames && c->sightings && c->scene && c->in_scene && c->prediction;
+}
+
+void client_welcome(tr_client *c, bit_reader *in) {
+    char error[TR_ERROR_SIZE] = "The server's welcome makes no sense.";
+    welcome_read(in, c->schema, &c->welcome);
+    schema *rated = in->failed ? NULL : schema_create(c->config.game, c->welcome.rates, error);
+    if (rated) {
+        schema_destroy(c->schema);
+        c->clock.schema = c->schema = rated;
+        c->level = level_create(&rated->game, c->welcome.settings, c->welcome.seed, error);
+    }
+    c->welcomed = c->level &&
+                  (level_hash(c->level) == c->welcome.level_hash ||
+                   fail(error, "The client builds another level than the server's. "
+                               "Update the older side.")) &&
+                  (allocate_session(c) || fail(error, "The client is out of memory."));
+    if (!c->welcomed) {
+        tr_client_close(c, TR_MISMATCH, error);
+        return;
+    }
+    c->status.player = c->welcome.player;
+    c->status.tick_hz = c->schema->game.tick_hz;
+    c->status.seed = c->welcome.seed;
+}
+
+void tr_client_close(tr_client *c, tr_reason reason, const char *explanation) {
+    if (c->status.state == TR_CLOSED) {
+        return;
+    }
+    c->status.state = TR_CLOSED;
+    c->status.reason = reason;
+    c->goodbye_owed = reason == TR_LEFT || reason == TR_MISMATCH;
+    text_copy(c->explanation, sizeof c->explanation,
+              text_bytes(explanation && explanation[0] ? explanation : reason_sentence(reason)));
+}
+
+static uint64_t input_period_ns(const tr_client *c) {
+    return 1000000000u / c->schema->game.input_hz;
+}
+
+static size_t write_play(tr_client *c, uint64_t now_ns, uint8_t *payload) {
+    const schema *s = c->schema;
+    bit_writer out = bit_writer_of(payload, TR_PAYLOAD_MAX);
+    c->packet_ns[++c->sequence % TR_COUNT(c->packet_ns)] = c->sent_ns = now_ns;
+    packet_header header = {c->sequence, SEQUENCE_BITS, ack_of(&c->received, now_ns - c->received_ns),
+                            c->owes_ack, c->messages_received};
+    c->owes_ack = false;
+    header_write(&out, &header, false);
+    uint32_t patience = (uint32_t)(c->status.round_trip_ms * (float)s->game.input_hz / 800) + 3 +
+                        s->snapshot_ticks / s->input_ticks;
+    outbox_write(c->outbox, &out, patience);
+    input_send(c, &out);
+    return bits_finish(&out);
+}
+
+/* Without new inputs, as before playing or far ahead of a silent server, acks still flow. */
+static uint64_t idle_due_ns(const tr_client *c) {
+    return c->sent_ns + (c->tick ? 3 : 1) * input_period_ns(c);
+}
+
+size_t tr_client_update(tr_client *c, uint64_t now_ns, uint8_t payload[TR_PAYLOAD_MAX]) {
+    size_t size = 0;
+    if (c->status.state == TR_CLOSED) {
+        size = c->goodbye_owed ? goodbye_write(c->status.reason, NULL, payload) : 0;
+        c->goodbye_owed = false;
+    } else if (c->welcomed) {
+        bool sampled = input_advance(c, now_ns);
+        size = sampled || now_ns >= idle_due_ns(c) ? write_play(c, now_ns, payload) : 0;
+    } else if (now_ns >= c->hello_due_ns) {
+        const schema *s = c->schema;
+        c->hello_due_ns = now_ns + HELLO_PERIOD_NS;
+        size = hello_write(&(hello){PROTOCOL_VERSION, s->game.prediction_version, s->hash}, payload);
+    }
+    c->status.bytes_up += size;
+    return size;
+}
+
+uint64_t tr_client_due_ns(const tr_client *c) {
+    if (c->status.state == TR_CLOSED) {
+        return c->goodbye_owed ? 0 : UINT64_MAX;
+    }
+    if (!c->welcomed) {
+        return c->hello_due_ns;
+    }
+    uint64_t due = idle_due_ns(c);
+    if (c->tick && c->tick < snapshot_tick(c) + AHEAD_MAX) {
+        uint64_t next = (c->tick / c->schema->input_ticks + 1) * c->schema->input_ticks;
+        uint64_t input_due = clock_due_ns(&c->clock, next);
+        due = input_due < due ? input_due : due;
+    }
+    return due;
+}
+
+bool tr_client_send(tr_client *c, uint32_t message, const void *data) {
+    if (c->status.state != TR_PLAYING || message >= c->schema->game.message_count) {
+        return false;
+    }
+    message_buffer buffer;
+    bit_writer out = message_start(&buffer, MESSAGE_GAME);
+    game_message_write(&out, c->schema, message, data);
+    return outbox_add(c->outbox, message_finish(&out));
+}
+
+bool tr_client_watch(tr_client *c, tr_player player, tr_vec3 position) {
+    if (c->status.state != TR_PLAYING || c->status.player < (tr_player)c->schema->game.max_players ||
+        !__builtin_isfinite(position.x + position.y + position.z)) {
+        return false;
+    }
+    message_buffer buffer;
+    bit_writer out = message_start(&buffer, MESSAGE_WATCH);
+    watch_write(&out, &(watch){player, position});
+    return outbox_add(c->outbox, message_finish(&out));
+}
+
+const tr_client_status *tr_client_get_status(const tr_client *c) {
+    return &c->status;
+}
+
+void client_set_probe(tr_client *c, const client_probe *probe) {
+    c->probe = *probe;
+}
+
+const schema *client_schema(const tr_client *c) {
+    return c->schema;
+}

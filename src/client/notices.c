@@ -1,0 +1,152 @@
+/* What a client tells its program: events, each once however often its tick is run, and
+ * verdicts on shots. */
+#include <stdlib.h>
+
+#include "client/state.h"
+
+bool notices_create(notices *n, const schema *s) {
+    n->data_size = 8;
+    for (uint32_t i = 0; i < s->game.event_count; i++) {
+        size_t size = align_up(s->events[i].record.size, 8);
+        n->data_size = size > n->data_size ? size : n->data_size;
+    }
+    n->queue = malloc(NOTICES_MAX * sizeof(tr_notice));
+    n->queue_data = malloc(NOTICES_MAX * n->data_size);
+    n->pending = malloc(PENDING_MAX * sizeof(pending_event));
+    n->pending_data = malloc(PENDING_MAX * n->data_size);
+    n->shots = malloc(PENDING_MAX * sizeof(pending_shot));
+    return n->queue && n->queue_data && n->pending && n->pending_data && n->shots;
+}
+
+void notices_destroy(notices *n) {
+    free(n->queue);
+    free(n->queue_data);
+    free(n->pending);
+    free(n->pending_data);
+    free(n->shots);
+}
+
+void notice_push(tr_client *c, tr_notice notice) {
+    notices *n = &c->notices;
+    if (n->count == NOTICES_MAX) {
+        c->status.notices_dropped++;
+        return;
+    }
+    n->first = n->count ? n->first : 0;
+    uint32_t at = (n->first + n->count++) % NOTICES_MAX;
+    if (notice.data) {
+        notice.data = memcpy(n->queue_data + at * n->data_size, notice.data,
+                             c->schema->events[notice.event].record.size);
+    }
+    n->queue[at] = notice;
+}
+
+const tr_notice *tr_client_notice(tr_client *c) {
+    notices *n = &c->notices;
+    if (n->count == 0) {
+        return NULL;
+    }
+    const tr_notice *oldest = &n->queue[n->first];
+    n->first = (n->first + 1) % NOTICES_MAX;
+    n->count--;
+    return oldest;
+}
+
+void notices_begin_run(tr_client *c) {
+    c->notices.run++;
+}
+
+/* With no space to remember a prediction, the event waits for the server's word instead. */
+void notices_predicted(tr_client *c, uint64_t tick, const emission *emitted) {
+    notices *n = &c->notices;
+    const event_type *type = &c->schema->events[emitted->event];
+    for (pending_event *known = n->pending; known < n->pending + n->pending_count; known++) {
+        if (known->tick == tick && known->event == emitted->event && known->run != n->run) {
+            known->run = n->run;
+            return;
+        }
+    }
+    if (n->pending_count == PENDING_MAX || tick <= n->settled || type->def.audience >= TR_SERVER) {
+        return;
+    }
+    void *data = n->pending_data + n->pending_count * n->data_size;
+    memcpy(data, emitted->data ? emitted->data : type->record.initial, type->record.size);
+    n->pending[n->pending_count++] = (pending_event){tick, emitted->event, n->run, emitted->source};
+    notice_push(c, (tr_notice){TR_NOTICE_EVENT, emitted->event, tick, emitted->source,
+                               .predicted = true, .data = data});
+}
+
+void notices_from_server(tr_client *c, const wire_event *event, const void *data) {
+    notices *n = &c->notices;
+    for (uint32_t i = 0; event->predicted && i < n->pending_count; i++) {
+        pending_event *known = &n->pending[i];
+        if (known->tick == event->tick && known->event == event->event && !known->confirmed) {
+            known->confirmed = true;
+            return;
+        }
+    }
+    if (event->predicted && n->pending_count < PENDING_MAX) {
+        n->pending[n->pending_count++] =
+            (pending_event){event->tick, event->event, n->run, event->source, true};
+    }
+    notice_push(c, (tr_notice){TR_NOTICE_EVENT, event->event, event->tick, event->source,
+                               .data = data});
+}
+
+void notices_settle(tr_client *c, uint64_t tick) {
+    notices *n = &c->notices;
+    uint32_t kept = 0;
+    n->settled = tick > n->settled ? tick : n->settled;
+    for (uint32_t i = 0; i < n->pending_count; i++) {
+        const pending_event *known = &n->pending[i];
+        const uint8_t *data = n->pending_data + i * n->data_size;
+        if (known->tick > tick) {
+            memmove(n->pending_data + kept * n->data_size, data, n->data_size);
+            n->pending[kept++] = *known;
+        } else if (!known->confirmed) {
+            notice_push(c, (tr_notice){TR_NOTICE_CANCELLED, known->event, known->tick, known->source,
+                                       .data = data});
+        }
+    }
+    n->pending_count = kept;
+}
+
+static const pending_shot *find_shot(const notices *n, uint64_t tick, uint32_t ordinal) {
+    for (uint32_t back = 1; back <= PENDING_MAX && back <= n->shot_count; back++) {
+        const pending_shot *shot = &n->shots[(n->shot_count - back) % PENDING_MAX];
+        if (shot->tick == tick && shot->ordinal == ordinal) {
+            return shot;
+        }
+        if (shot->tick + INPUT_BUFFER < tick) {
+            break;
+        }
+    }
+    return NULL;
+}
+
+void notices_shot(tr_client *c, pending_shot shot, const tr_ray *ray, const tr_hit *hit) {
+    notices *n = &c->notices;
+    if (find_shot(n, shot.tick, shot.ordinal)) {
+        return;
+    }
+    n->shots[n->shot_count++ % PENDING_MAX] = shot;
+    c->status.shots_fired++;
+    if (c->probe.shot) {
+        c->probe.shot(c->probe.context, shot.tick, shot.ordinal, ray, hit);
+    }
+}
+
+void notices_verdict(tr_client *c, verdict judged) {
+    const pending_shot *shot = find_shot(&c->notices, judged.tick, judged.ordinal);
+    tr_entity seen = shot ? shot->seen : 0;
+    if (judged.rejected) {
+        c->status.shots_rejected++;
+    } else {
+        c->status.shots_judged++;
+        c->status.shots_on_target += seen != 0;
+        c->status.hits_confirmed += seen && judged.struck == seen;
+        c->status.hits_unseen += !seen && judged.struck;
+    }
+    notice_push(c, (tr_notice){TR_NOTICE_VERDICT, .tick = judged.tick, .source = c->status.controls,
+                               .seen = seen, .struck = judged.struck, .rejected = judged.rejected});
+}

@@ -1,0 +1,140 @@
+/* What the files of src/client share. */
+#pragma once
+
+#include "client/clock.h"
+#include "client/frames.h"
+#include "client/probe.h"
+#include "wire/message.h"
+
+enum {
+    PREDICTED_MAX = 128, /* entities of its own that a client moves */
+    AHEAD_MAX = INPUT_BUFFER - 8, /* ticks beyond the newest snapshot */
+    NOTICES_MAX = 1024,
+    PENDING_MAX = 256, /* predicted events, and shots, that await the server */
+};
+
+/* An event that was predicted, or whose prediction is to be passed over. */
+typedef struct pending_event {
+    uint64_t tick;
+    uint32_t event, run; /* the last run of its tick that emitted it */
+    tr_entity source;
+    bool confirmed;
+} pending_event;
+
+typedef struct pending_shot {
+    uint64_t tick;
+    uint32_t ordinal;
+    tr_entity seen;
+} pending_shot;
+
+typedef struct notices {
+    size_t data_size; /* of the largest event */
+    uint32_t first, count, pending_count, shot_count, run;
+    uint64_t settled; /* tick */
+    tr_notice *queue;
+    pending_event *pending;
+    pending_shot *shots;
+    uint8_t *queue_data, *pending_data;
+} notices;
+
+struct tr_client {
+    tr_client_config config;
+    schema *schema;
+    tr_client_status status;
+    client_probe probe;
+    char explanation[GOODBYE_TEXT_SIZE];
+    bool goodbye_owed, welcomed;
+    uint64_t hello_due_ns, sent_ns;
+
+    welcome welcome;
+    tr_level *level;
+    tick_clock clock;
+
+    acks received, acknowledged; /* their frames, and our packets */
+    uint64_t received_ns, sequence;
+    uint64_t packet_ns[64];
+    uint32_t messages_received;
+    bool owes_ack;
+    outbox *outbox;
+
+    /* Inputs are numbered by their first tick / input_ticks. */
+    uint64_t tick; /* the last that has an input; 0 until playing */
+    uint64_t first_input, server_has; /* the second is a number + 1 */
+    uint64_t inputs_counted;          /* the next whose delay is to be measured */
+    uint64_t sampled_tick;            /* the last whose input was the player's own */
+    int32_t lag;
+    uint64_t drawn_time;
+    uint32_t wanted[INPUT_LANES_MAX], pressed[INPUT_LANES_MAX];
+    uint64_t input_ns[INPUT_BUFFER]; /* when each was sent */
+    void *inputs;
+    void *bot_memory;
+    tr_rng bot_rng;
+    bool bot_has_looked; /* at the scene, in this turn */
+
+    notices notices;
+    frames *frames;
+    sighting *sightings;
+    tr_world *scene;
+    tr_entity *in_scene;
+    uint32_t scene_count;
+
+    struct prediction *prediction; /* one or the other */
+    struct rollback *rollback;
+};
+
+static inline uint64_t snapshot_tick(const tr_client *client) {
+    return client->received.newest * client->schema->snapshot_ticks;
+}
+
+/* client.c */
+void client_welcome(tr_client *client, bit_reader *in);
+
+/* input.c */
+/* Samples and predicts the ticks that are due. Returns true if that made a new input. */
+bool input_advance(tr_client *client, uint64_t now_ns);
+/* The input that the server will apply on that tick, or NULL if there is none. */
+const input *input_for(const tr_client *client, uint64_t tick, uint32_t *lanes);
+void input_send(tr_client *client, bit_writer *out);
+void input_hear(tr_client *client, const packet_header *header, uint64_t now_ns);
+
+/* notices.c */
+bool notices_create(notices *n, const schema *schema);
+void notices_destroy(notices *n);
+void notice_push(tr_client *client, tr_notice notice);
+/* Call before running or re-running a tick, and then for each event that it emits. */
+void notices_begin_run(tr_client *client);
+void notices_predicted(tr_client *client, uint64_t tick, const emission *emitted);
+void notices_from_server(tr_client *client, const wire_event *event, const void *data);
+/* The server has told all that it will of ticks up to this: the rest are cancelled. */
+void notices_settle(tr_client *client, uint64_t tick);
+void notices_shot(tr_client *client, pending_shot shot, const tr_ray *ray, const tr_hit *hit);
+void notices_verdict(tr_client *client, verdict judged);
+
+/* scene.c */
+/* Fills the scene with the entities at `time`, apart from those that the client predicts if
+ * `predicting`. */
+void scene_fill(tr_client *client, uint64_t time, bool predicting);
+void *scene_place(tr_client *client, tr_entity handle, uint32_t tag);
+
+/* predict.c */
+struct prediction *prediction_create(const schema *schema);
+void prediction_destroy(struct prediction *prediction);
+bool prediction_covers(const tr_client *client, const uint32_t *sample);
+void prediction_step(tr_client *client, uint64_t tick);
+/* `own` is the samples, in the newest snapshot, that prediction_covers. */
+void prediction_reconcile(tr_client *client, const uint32_t *const *own, uint32_t count);
+/* The controlled entity's predicted state, or NULL. */
+const void *prediction_self(const tr_client *client, tr_entity *entity);
+/* Adds the predicted entities to the scene, `weight` of the way through the last tick. With
+ * `eased`, corrections are drawn fading out. */
+void prediction_draw(tr_client *client, float weight, bool eased);
+
+/* rollback.c */
+struct rollback *rollback_create(const tr_client *client, uint32_t depth);
+void rollback_destroy(struct rollback *rollback);
+void rollback_take(tr_client *client, message_kind kind, bytes body);
+void rollback_predict(tr_client *client);
+/* NULL until the first state has come. */
+const tr_world *rollback_present(const tr_client *client);
+const tr_world *rollback_draw(tr_client *client, float weight);
+const tr_world *rollback_past(tr_client *client, uint64_t ticks);
