@@ -1,0 +1,322 @@
+/* The client's side of a connection: the handshake, then payloads between a tr_client and its
+ * server. */
+#include "link/link.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "link/packet.h"
+#include "link/signal.h"
+
+#define SECOND_NS UINT64_C(1000000000)
+#define RESEND_NS (SECOND_NS / 10)
+/* How long a bare denial or disconnect waits for the goodbye that says why. */
+#define REASON_WAIT_NS (3 * RESEND_NS)
+
+enum { FAREWELLS = 5, RESPONSES_PER_REQUEST = 5 };
+
+typedef enum link_stage { REQUESTING, RESPONDING, CONNECTED, FINISHED } link_stage;
+
+struct tr_link {
+    tr_client *client;
+    const tr_client_status *client_status;
+    tr_link_status status;
+    link_stage stage;
+    uint64_t sequence;
+    uint64_t heard_ns, timeout_ns;
+    uint64_t resend_ns, ask_ns; /* when a repeat or keep-alive is due; and an ask for a route */
+    uint64_t dismissed_ns;      /* when a denial or disconnect takes effect; 0: there was none */
+    route route;
+    uint64_t route_sequence; /* of the offer in use */
+    bool aes, stock, echo_due;
+    uint8_t echo[SIGNAL_PROBE_SIZE];
+    uint32_t farewells;
+    replay_window window;
+    cipher up, down;
+
+    uint32_t server, responses;
+    uint64_t expires_ns;
+    uint8_t challenge[PACKET_CHALLENGE_SIZE];
+    token_public token;
+};
+
+static uint64_t earlier(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static uint64_t after_seconds(uint64_t now_ns, uint64_t seconds) {
+    return now_ns + earlier(seconds, UINT32_MAX) * SECOND_NS;
+}
+
+static void try_server(tr_link *link, uint32_t index, uint64_t now_ns) {
+    link->server = index;
+    link->stage = REQUESTING;
+    link->heard_ns = link->resend_ns = now_ns;
+    link->dismissed_ns = 0;
+    link->window = replay_window_at(0);
+    address_format(link_server(link), link->status.server);
+}
+
+tr_link *tr_link_create(tr_client *client, const uint8_t token[TR_TOKEN_SIZE], uint64_t now_ns,
+                        char error[TR_ERROR_SIZE]) {
+    tr_link *link = sodium_init() < 0 ? NULL : calloc(1, sizeof *link);
+    if (!link) {
+        fail(error, "cannot make a link: out of memory, or libsodium has no source of entropy");
+        return NULL;
+    }
+    if (!token_read(token, &link->token, error)) {
+        tr_client_close(client, TR_BAD_TOKEN, error);
+        free(link);
+        return NULL;
+    }
+    const token_public *read = &link->token;
+    int32_t timeout_s = read->terms.timeout_s ? read->terms.timeout_s : TOKEN_TIMEOUT_S;
+    link->client = client;
+    link->client_status = tr_client_get_status(client);
+    link->timeout_ns = after_seconds(0, timeout_s < 0 ? UINT32_MAX : (uint64_t)timeout_s);
+    link->expires_ns = after_seconds(now_ns, read->expires_unix_s - read->created_unix_s);
+    cipher_init(&link->up, read->protocol_id, read->terms.up_key, true);
+    cipher_init(&link->down, read->protocol_id, read->terms.down_key, true);
+    try_server(link, 0, now_ns);
+    return link;
+}
+
+void tr_link_destroy(tr_link *link) {
+    if (link) {
+        sodium_memzero(link, sizeof *link);
+        free(link);
+    }
+}
+
+static void finish(tr_link *link, tr_reason reason, const char *text) {
+    tr_client_close(link->client, reason, text);
+    link->stage = FINISHED;
+}
+
+/* Before a connection is made, the token's next server may yet take us. */
+static void give_up(tr_link *link, tr_reason reason, const char *text, uint64_t now_ns) {
+    if (link->stage < CONNECTED && link->server + 1 < link->token.terms.server_count) {
+        try_server(link, link->server + 1, now_ns);
+    } else {
+        finish(link, reason, text);
+    }
+}
+
+/* ---- Receiving ----------------------------------------------------------------------------- */
+
+static void take_challenge(tr_link *link, bytes body, uint64_t now_ns) {
+    if (link->stage == REQUESTING) {
+        /* Counting from a point that the challenge picks keeps nonces apart even if this token is
+         * given to a second link. */
+        memcpy(&link->sequence, body.data + body.size - 8, 8);
+        link->sequence = SEQUENCE_HANDSHAKE | link->sequence >> 2;
+        link->stage = RESPONDING;
+        link->heard_ns = link->resend_ns = now_ns;
+    }
+    memcpy(link->challenge, body.data, body.size);
+}
+
+static void take_handshake(tr_link *link, packet_type type, bytes body, uint64_t now_ns) {
+    goodbye refusal;
+    if (type == PACKET_CHALLENGE) {
+        take_challenge(link, body, now_ns);
+    } else if (type == PACKET_KEEP_ALIVE && link->stage == RESPONDING) {
+        link->stage = CONNECTED;
+        link->sequence = sequence_first(link->server);
+        link->heard_ns = link->ask_ns = now_ns;
+        link->dismissed_ns = 0;
+    } else if (type == PACKET_PAYLOAD && link->stage == RESPONDING &&
+               payload_kind_of(body) == PAYLOAD_GOODBYE && goodbye_read(body, &refusal)) {
+        give_up(link, refusal.reason, refusal.text, now_ns);
+    } else if (type == PACKET_DENIED && !link->dismissed_ns) {
+        link->dismissed_ns = now_ns + REASON_WAIT_NS;
+    }
+}
+
+static void take_signal(tr_link *link, bytes body, uint64_t sequence) {
+    bytes rest = {body.data + 1, body.size - 1};
+    if (body.data[0] == SIGNAL_ROUTE && body.size >= SIGNAL_ROUTE_SIZE &&
+        sequence >= link->route_sequence) {
+        link->route_sequence = sequence;
+        link->route = route_strip(&rest);
+        link->aes = link->route.id && link->up.has_aes && (rest.data[0] & SIGNAL_FLAG_AES);
+    } else if (body.data[0] == SIGNAL_PROBE && body.size >= SIGNAL_PROBE_SIZE) {
+        link->echo[0] = SIGNAL_ECHO;
+        memcpy(link->echo + 1, rest.data, sizeof link->echo - 1);
+        link->echo_due = true;
+    }
+}
+
+static void take_connected(tr_link *link, const packet *header, bytes body, uint64_t now_ns) {
+    replay_mark(&link->window, header->sequence);
+    link->heard_ns = now_ns;
+    if (header->type == PACKET_DISCONNECT && !link->dismissed_ns) {
+        link->dismissed_ns = now_ns + REASON_WAIT_NS;
+    } else if (header->type == PACKET_PAYLOAD && payload_kind_of(body) == PAYLOAD_TRANSPORT) {
+        take_signal(link, body, header->sequence);
+    } else if (header->type == PACKET_PAYLOAD) {
+        tr_client_receive(link->client, body.data, body.size, now_ns);
+        if (payload_kind_of(body) == PAYLOAD_GOODBYE && link->client_status->state == TR_CLOSED) {
+            link->stage = FINISHED;
+        }
+    }
+}
+
+void tr_link_receive(tr_link *link, const void *datagram, size_t size, uint64_t now_ns) {
+    packet header;
+    if (link->stage == FINISHED || !packet_peek((bytes){datagram, size}, &header)) {
+        return;
+    }
+    bool connected = link->stage == CONNECTED;
+    if (connected &&
+        (header.type < PACKET_KEEP_ALIVE || !replay_is_fresh(&link->window, header.sequence))) {
+        return;
+    }
+    uint8_t plain[PACKET_BODY_MAX];
+    bytes body;
+    if (!packet_open(&link->down, &header, plain, &body)) {
+        return;
+    }
+    link->status.bytes_down += size;
+    if (connected) {
+        take_connected(link, &header, body, now_ns);
+    } else {
+        take_handshake(link, header.type, body, now_ns);
+    }
+}
+
+/* ---- Sending ------------------------------------------------------------------------------- */
+
+static size_t seal(tr_link *link, packet_type type, bytes body, uint8_t *out) {
+    size_t prefix = link->route.id ? ROUTE_SIZE : 0;
+    if (prefix) {
+        route_write(link->route, out);
+    }
+    return prefix + packet_seal(&link->up, type, link->aes, link->sequence++, body, out + prefix);
+}
+
+static void check_deadlines(tr_link *link, uint64_t now_ns) {
+    bool connected = link->stage == CONNECTED;
+    if (link->dismissed_ns && now_ns >= link->dismissed_ns) {
+        give_up(link, connected ? TR_KICKED : TR_FULL,
+                connected ? "The server closed the connection." : NULL, now_ns);
+    } else if (!connected && now_ns >= link->expires_ns) {
+        finish(link, TR_BAD_TOKEN, "The connect token expired before a server accepted it.");
+    } else if (now_ns >= link->heard_ns + link->timeout_ns) {
+        char text[TR_ERROR_SIZE];
+        snprintf(text, sizeof text,
+                 link->stage == REQUESTING
+                     ? "No answer from %s: it is unreachable, or the token is spent, expired "
+                       "or made for another key or address."
+                     : "The server at %s stopped answering.",
+                 link->status.server);
+        give_up(link, TR_TIMED_OUT, text, now_ns);
+    }
+}
+
+static size_t next_handshake(tr_link *link, uint64_t now_ns, uint8_t *out) {
+    if (now_ns < link->resend_ns) {
+        return 0;
+    }
+    link->resend_ns = now_ns + RESEND_NS;
+    /* Asking again now and then outlasts a restart, or a new address, in mid-handshake. */
+    if (link->stage == REQUESTING || ++link->responses % RESPONSES_PER_REQUEST == 0) {
+        token_request(&link->token, out);
+        return TOKEN_REQUEST_SIZE;
+    }
+    return seal(link, PACKET_RESPONSE, (bytes){link->challenge, sizeof link->challenge}, out);
+}
+
+static bool wants_route(const tr_link *link) {
+    return !link->route.id && !link->stock;
+}
+
+static size_t next_connected(tr_link *link, uint64_t now_ns, uint8_t *out) {
+    uint8_t payload[TR_PAYLOAD_MAX];
+    bytes body = {payload, 0};
+    if (link->echo_due) {
+        link->echo_due = false;
+        body = (bytes){link->echo, sizeof link->echo};
+    } else if (wants_route(link) && now_ns >= link->ask_ns) {
+        link->ask_ns = now_ns + RESEND_NS;
+        payload[body.size++] = SIGNAL_ASK;
+    } else {
+        body.size = tr_client_update(link->client, now_ns, payload);
+    }
+    if (body.size == 0 && now_ns < link->resend_ns) {
+        return 0;
+    }
+    /* A client that sends ten times a second needs no keep-alives in between. */
+    link->resend_ns = now_ns + (body.size ? 2 : 1) * RESEND_NS;
+    if (body.size == 0) {
+        memset(payload, 0, PACKET_KEEP_ALIVE_SIZE);
+        return seal(link, PACKET_KEEP_ALIVE, (bytes){payload, PACKET_KEEP_ALIVE_SIZE}, out);
+    }
+    return seal(link, PACKET_PAYLOAD, body, out);
+}
+
+/* Nothing acknowledges these, so there are several. */
+static size_t next_farewell(tr_link *link, uint8_t *out) {
+    if (link->stage != CONNECTED || link->farewells++ == FAREWELLS) {
+        link->stage = FINISHED;
+        return 0;
+    }
+    uint8_t payload[TR_PAYLOAD_MAX];
+    tr_reason reason = link->client_status->reason;
+    if (reason == TR_LEFT) {
+        return seal(link, PACKET_DISCONNECT, text_bytes(""), out);
+    }
+    bytes body = {payload, goodbye_write(reason, link->client_status->explanation, payload)};
+    return seal(link, PACKET_PAYLOAD, body, out);
+}
+
+size_t tr_link_update(tr_link *link, uint64_t now_ns, uint8_t datagram[TR_DATAGRAM_MAX]) {
+    size_t size = 0;
+    if (link->client_status->state != TR_CLOSED) {
+        check_deadlines(link, now_ns);
+    }
+    if (link->client_status->state != TR_CLOSED) {
+        size = link->stage == CONNECTED ? next_connected(link, now_ns, datagram)
+                                        : next_handshake(link, now_ns, datagram);
+    }
+    if (size == 0 && link->client_status->state == TR_CLOSED) {
+        size = next_farewell(link, datagram);
+    }
+    link->status.bytes_up += size;
+    return size;
+}
+
+uint64_t tr_link_due_ns(const tr_link *link) {
+    if (link->stage == FINISHED) {
+        return UINT64_MAX;
+    }
+    if (link->echo_due || link->client_status->state == TR_CLOSED) {
+        return 0;
+    }
+    if (link->stage != CONNECTED) {
+        return link->resend_ns;
+    }
+    uint64_t due_ns = earlier(link->resend_ns, tr_client_due_ns(link->client));
+    return wants_route(link) ? earlier(due_ns, link->ask_ns) : due_ns;
+}
+
+const tr_link_status *tr_link_get_status(const tr_link *link) {
+    return &link->status;
+}
+
+const address *link_server(const tr_link *link) {
+    return &link->token.terms.servers[link->server];
+}
+
+void link_disable_aes(tr_link *link) {
+    link->up.has_aes = link->down.has_aes = false;
+}
+
+void link_disable_route(tr_link *link) {
+    link->stock = true;
+}
+
+size_t link_seal(tr_link *link, bytes payload, uint8_t datagram[TR_DATAGRAM_MAX]) {
+    return link->stage == CONNECTED ? seal(link, PACKET_PAYLOAD, payload, datagram) : 0;
+}
