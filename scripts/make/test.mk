@@ -10,8 +10,7 @@ SYSTEM_TESTS ?= $(wildcard test/system/*.test.js)
 # Tests include their helpers as "support/NAME.h", and find the games under TEST_BUILD.
 $(BUILD)/obj/test/%.o: SOURCE_FLAGS += -Itest -DTEST_BUILD='"$(BUILD)"'
 
-.SECONDEXPANSION:
-$(BUILD)/%-tests: $$(call objects,$$(wildcard test/$$*/*.c) $(SUPPORT_SOURCES) $(SERVER_SOURCES)) \
+$(BUILD)/unit-tests: $(call objects,$(wildcard test/unit/*.c) $(SUPPORT_SOURCES) $(SERVER_SOURCES)) \
 		| games
 	$(LINK) -rdynamic $^ -lcriterion $(LIBS) -o $@
 
@@ -20,9 +19,15 @@ test-unit:
 	$(MAKE) $(ASAN) $(BUILD)/asan/unit-tests
 	$(BUILD)/asan/unit-tests $(CRITERION_FLAGS)
 
+# Criterion cannot start under ThreadSanitizer, so each of these is a program of its own.
+THREAD_TESTS := $(patsubst test/threads/%.c,$(BUILD)/tsan/%-threads,$(wildcard test/threads/*.c))
+$(BUILD)/%-threads: $(BUILD)/obj/test/threads/%.o $(call objects,$(SERVER_SOURCES)) \
+		$(BUILD)/support.a | games
+	$(LINK) -rdynamic $^ $(LIBS) -o $@
+
 test-threads:
-	$(MAKE) $(TSAN) $(BUILD)/tsan/threads-tests
-	$(BUILD)/tsan/threads-tests $(CRITERION_FLAGS)
+	$(MAKE) $(TSAN) $(THREAD_TESTS)
+	@set -e; for test in $(THREAD_TESTS); do echo $$test; timeout 120 $$test; done
 
 # These drive the real program, one file at a time.
 test-system: all

@@ -46,7 +46,7 @@ static void note_sample(void *context, const uint32_t *sample) {
     if (tag_owner(sample[SAMPLE_TAG]) == c->status.player) {
         bool driven = sample[SAMPLE_TAG] & TAG_DRIVEN;
         d->controls = driven ? sample[SAMPLE_HANDLE] : d->controls;
-        if (prediction_covers(c, sample) && d->own_count < PREDICTED_MAX - !driven) {
+        if (prediction_covers(c, sample) && d->own_count + !driven < PREDICTED_MAX) {
             d->own[d->own_count++] = sample;
         }
     }

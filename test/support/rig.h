@@ -4,6 +4,7 @@
 
 #include "base/impair.h"
 #include "room/room.h"
+#include "wire/payload.h"
 
 enum { RIG_CLIENTS_MAX = 256 };
 
