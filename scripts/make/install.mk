@@ -1,7 +1,6 @@
 # The libraries, `make install`, `make uninstall` and `make deb`. The program finds its games and
 # pages relative to itself, so only PREFIX moves.
 
-LIBS += -lgnutls
 CLIENT_LIBS := -lsodium -lm
 ABI_VERSION := $(firstword $(subst ., ,$(VERSION)))
 LIBRARIES := libtickring-client libtickring-server

@@ -67,6 +67,9 @@ const setting settings_table[] = {
 _Static_assert(TR_COUNT(settings_table) <= SETTINGS_MAX, "the loader has room for every setting");
 
 void settings_help(FILE *out) {
+    fputs("Usage: tickring serve [FLAGS]\n\n"
+          "Run the server. With no flags it serves arena to guests on loopback.\n\nFlags:\n",
+          out);
     for (const setting *entry = settings_table; entry->name; entry++) {
         char flag[64];
         snprintf(flag, sizeof flag, "--%s%s%s", entry->name, entry->argument ? " " : "",
