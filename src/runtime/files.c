@@ -44,7 +44,7 @@ void *files_map(int directory, const char *name, int flags, size_t size) {
 }
 
 bytes files_view(int directory, const char *name) {
-    int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status = {0};
     if (fd < 0) {
         return (bytes){0};

@@ -26,6 +26,7 @@ enum {
     ASIDE_KEPT_S = 86400, /* they take memory, and hold keys */
     /* An honest recovery runs a whole segment of ticks, so only a suspect is hurried. */
     RECOVERY_PATIENCE_MS = 20000,
+    SALVAGE_PATIENCE_MS = 30,
     FILE_NAME_SIZE = NAME_MAX + 1,
 };
 
@@ -317,6 +318,8 @@ live_recovery live_recover(live *state, lobby *into, guard_post *post) {
         free(entries[i]);
     }
     free(entries);
+    /* What was salvaged is now nowhere else, should the process end again at once. */
+    recorder_flush(state->recorder, SALVAGE_PATIENCE_MS);
     return outcome;
 }
 

@@ -14,6 +14,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "runtime/files.h"
 
 bool module_find_folder(module_folder folder, char path[PATH_MAX]) {
     /* From build/tickring, PREFIX/bin/tickring and PREFIX/lib/libtickring.so. */
@@ -72,29 +73,35 @@ static bool find_game(const char *name, module *found, char error[TR_ERROR_SIZE]
     return (fits && access(path, F_OK) == 0) || refuse_name(name, folder, error);
 }
 
-/* Hashes the read-only segments of the object that holds the game. The one at the start of the
- * file is left out unless it has code: its headers and build id change with debug information. */
+/* The segment at the start of the file is left out unless it has code: its headers and build id
+ * change with debug information. The file is read, since memory holds addresses and breakpoints. */
+static uint64_t hash_segments(const struct dl_phdr_info *object) {
+    bytes file = files_view(AT_FDCWD, object->dlpi_name[0] ? object->dlpi_name : "/proc/self/exe");
+    uint64_t hash = 0;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *part = &object->dlpi_phdr[i];
+        if (part->p_type == PT_LOAD && (part->p_offset > 0 || part->p_flags & PF_X) &&
+            part->p_offset + part->p_filesz <= file.size) {
+            hash = hash_bytes(file.data + part->p_offset, part->p_filesz, hash);
+        }
+    }
+    files_unview(file);
+    return hash;
+}
+
+/* Called with each loaded object, until the one that holds the game. */
 static int hash_rules(struct dl_phdr_info *object, size_t size, void *context) {
     (void)size;
     module *loaded = context;
-    uint64_t hash = 0;
-    bool holds_game = false;
     for (int i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        holds_game |=
-            segment->p_type == PT_LOAD &&
-            (uintptr_t)loaded->game - object->dlpi_addr - segment->p_vaddr < segment->p_memsz;
-    }
-    for (int i = 0; holds_game && i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        bool wanted = segment->p_offset > 0 || segment->p_flags & PF_X;
-        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && wanted) {
-            hash = hash_bytes((const void *)(object->dlpi_addr + segment->p_vaddr),
-                              segment->p_filesz, hash);
+        const ElfW(Phdr) *part = &object->dlpi_phdr[i];
+        uintptr_t offset = (uintptr_t)loaded->game - object->dlpi_addr - part->p_vaddr;
+        if (part->p_type == PT_LOAD && offset < part->p_memsz) {
+            loaded->rules = hash_segments(object);
+            return true;
         }
     }
-    loaded->rules = hash;
-    return holds_game;
+    return false;
 }
 
 void module_of(module *loaded, const tr_game *game) {

@@ -8,7 +8,7 @@
 
 typedef struct module {
     const tr_game *game;
-    uint64_t rules;      /* a hash of its code and constants, and of nothing else in the file */
+    uint64_t rules;      /* a hash of its code and tables, and of nothing else in the file */
     char path[PATH_MAX]; /* absolute; empty for a linked-in game */
     bool bundled;
     void *handle;
