@@ -1,0 +1,76 @@
+/* The parts of `tickring bots`: where tokens come from, the swarm, and its figures. */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "cli/network.h"
+#include "link/token.h"
+
+/* ---- Tokens -------------------------------------------------------------------------------- */
+
+typedef struct bots_tokens {
+    const char *server, *key_file; /* with no key, the server is asked for guest tokens */
+    char room[TR_NAME_SIZE];
+    uint64_t first_id, protocol_id;
+    /* Set by bots_tokens_open. */
+    address server_address;
+    uint8_t key[KEY_SIZE];
+    CURL *http;
+} bots_tokens;
+
+bool bots_tokens_open(bots_tokens *tokens, char error[TR_ERROR_SIZE]);
+void bots_tokens_close(bots_tokens *tokens);
+bool bots_tokens_get(bots_tokens *tokens, size_t bot, uint8_t token[TR_TOKEN_SIZE],
+                     char error[TR_ERROR_SIZE]);
+
+/* ---- Figures ------------------------------------------------------------------------------- */
+
+typedef enum bots_count {
+    COUNT_MEASURED_NS,
+    COUNT_INPUTS_SENT,
+    COUNT_SNAPSHOTS,
+    COUNT_BYTES_DOWN,
+    COUNT_BYTES_UP,
+    COUNT_CORRECTIONS,
+    COUNT_INPUT_DELAY_NS,
+    COUNT_INPUTS_APPLIED,
+    COUNT_SHOTS_FIRED,
+    COUNT_SHOTS_JUDGED,
+    COUNT_SHOTS_REJECTED,
+    COUNT_SHOTS_ON_TARGET,
+    COUNT_HITS_CONFIRMED,
+    COUNT_HITS_UNSEEN,
+    COUNT_DESYNCS,
+    COUNT_KINDS,
+} bots_count;
+
+typedef struct bots_tally {
+    uint64_t of[COUNT_KINDS];
+} bots_tally;
+
+typedef struct bots_figures {
+    bots_tally total, last_second; /* over all bots, each from one second after it joined */
+    uint64_t bots, playing, connected, disconnects, rejoins;
+    uint64_t snapshot_gap_max_ns;
+    double prediction_error_max_m, round_trip_ms;
+} bots_figures;
+
+/* One line on stderr: rewritten in place on a terminal, and occasional elsewhere. */
+void bots_show_progress(const bots_figures *figures, uint64_t elapsed_s);
+/* Makes way on stderr for another line. */
+void bots_hide_progress(void);
+void bots_report(const bots_figures *figures, bool json);
+
+/* ---- The swarm ----------------------------------------------------------------------------- */
+
+typedef struct bots_config {
+    network_options network;
+    const tr_game *game;
+    tr_behaviour behaviour;
+    uint64_t count;
+    const network_address *via; /* NULL: where each token says */
+    bots_tokens *tokens;
+} bots_config;
+
+/* Plays until the run is over or no bot is left. False if the bots could not be made. */
+bool bots_run(const bots_config *config, bots_figures *figures, char error[TR_ERROR_SIZE]);

@@ -1,0 +1,98 @@
+/* tr_connection: a link, a socket and the clock. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "native/udp.h"
+
+/* A flood cannot hold up the caller's frame: the rest waits for the next one. */
+enum { RECEIVES_PER_POLL_MAX = 512, WAIT_MS_MAX = 1000, MS_NS = 1000000 };
+
+struct tr_connection {
+    tr_client *client;
+    tr_link *link;
+    udp *socket;
+    char server[TR_ADDRESS_SIZE]; /* the last one for which a socket was tried */
+    bool reachable;               /* the socket is that server's */
+};
+
+/* A token may name several servers, some in a family that this machine lacks. The link moves on
+ * from those as it does from a silent one. */
+static bool follow_link(tr_connection *connection, char error[TR_ERROR_SIZE]) {
+    const char *server = tr_link_get_status(connection->link)->server;
+    if (strcmp(server, connection->server) != 0) {
+        memcpy(connection->server, server, TR_ADDRESS_SIZE);
+        udp *opened = udp_open(server, error);
+        connection->reachable = opened != NULL;
+        if (opened) {
+            udp_close(connection->socket);
+            connection->socket = opened;
+        }
+    }
+    return connection->reachable;
+}
+
+static void send_due(tr_connection *connection) {
+    uint64_t now_ns = tr_now_ns();
+    uint8_t datagram[TR_DATAGRAM_MAX];
+    char error[TR_ERROR_SIZE];
+    for (size_t size; (size = tr_link_update(connection->link, now_ns, datagram));) {
+        if (follow_link(connection, error)) {
+            udp_send(connection->socket, (bytes){datagram, size});
+        }
+    }
+}
+
+tr_connection *tr_connect(tr_client *client, const uint8_t token[TR_TOKEN_SIZE],
+                          char error[TR_ERROR_SIZE]) {
+    tr_connection *connection = calloc(1, sizeof(*connection));
+    if (!connection) {
+        fail(error, "out of memory");
+        return NULL;
+    }
+    connection->client = client;
+    connection->link = tr_link_create(client, token, tr_now_ns(), error);
+    /* An IPv4 socket is there to wait on while the first server cannot be reached. */
+    if (connection->link && !follow_link(connection, error)) {
+        connection->socket = udp_open((char[TR_ADDRESS_SIZE]){"0.0.0.0:0"}, error);
+    }
+    if (!connection->socket) {
+        tr_link_destroy(connection->link);
+        free(connection);
+        return NULL;
+    }
+    send_due(connection);
+    return connection;
+}
+
+static bool is_open(const tr_connection *connection) {
+    return tr_client_get_status(connection->client)->state != TR_CLOSED;
+}
+
+bool tr_connection_poll(tr_connection *connection, uint32_t wait_ms) {
+    uint64_t now_ns = tr_now_ns(), due_ns = tr_link_due_ns(connection->link);
+    if (wait_ms > 0 && due_ns > now_ns && is_open(connection)) {
+        uint64_t due_ms = (due_ns - now_ns - 1) / MS_NS + 1;
+        wait_ms = wait_ms < WAIT_MS_MAX ? wait_ms : WAIT_MS_MAX;
+        udp_wait(connection->socket, due_ms < wait_ms ? (uint32_t)due_ms : wait_ms);
+    }
+    uint8_t datagram[TR_DATAGRAM_MAX + 1];
+    size_t size;
+    for (int i = 0; i < RECEIVES_PER_POLL_MAX && udp_receive(connection->socket, datagram, &size);
+         i++) {
+        if (size > 0) {
+            tr_link_receive(connection->link, datagram, size, tr_now_ns());
+        }
+    }
+    send_due(connection);
+    return is_open(connection);
+}
+
+void tr_disconnect(tr_connection *connection) {
+    if (connection) {
+        tr_client_close(connection->client, TR_LEFT, NULL);
+        send_due(connection);
+        tr_link_destroy(connection->link);
+        udp_close(connection->socket);
+        free(connection);
+    }
+}
