@@ -1,14 +1,36 @@
 // Debian's Chromium, headless, with software WebGL. CHROMIUM names another binary.
 import { execFileSync } from 'node:child_process';
 import { chromium } from 'playwright-core';
+import { freePort } from './harness.js';
 
 const FLAGS = ['--use-angle=swiftshader', '--enable-unsafe-swiftshader', '--disable-quic'];
 
-export function launchBrowser() {
+/** @param {import('playwright-core').LaunchOptions} [options] */
+export function launchBrowser({ args = [], ...options } = {}) {
   const executablePath =
     process.env.CHROMIUM ??
     execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
-  return chromium.launch({ executablePath, args: FLAGS });
+  return chromium.launch({ executablePath, args: [...FLAGS, ...args], ...options });
+}
+
+/**
+ * A browser whose tabs are hidden and throttled as a player's are. Playwright otherwise keeps every
+ * page visible and at full speed.
+ * @param {import('node:test').TestContext} t
+ */
+export async function launchOrdinaryBrowser(t) {
+  const port = await freePort();
+  const browser = await launchBrowser({
+    args: [`--remote-debugging-port=${port}`, '--window-size=320,300'],
+    ignoreDefaultArgs: [
+      '--disable-background-timer-throttling',
+      '--disable-backgrounding-occluded-windows',
+      '--disable-renderer-backgrounding',
+    ],
+  });
+  t.after(() => browser.close());
+  const plain = await chromium.connectOverCDP(`http://127.0.0.1:${port}`, { noDefaults: true });
+  return plain.contexts()[0];
 }
 
 /**

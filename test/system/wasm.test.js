@@ -18,7 +18,11 @@ const GAMES = readdirSync(join(ROOT, 'src/games'));
  */
 function make(file, build = BUILD, ...variables) {
   const folder = relative(ROOT, build);
-  execFileSync('make', ['-s', '-j2', `BUILD=${folder}`, ...variables, `${folder}/scripted/${file}`], { cwd: ROOT });
+  execFileSync(
+    'make',
+    ['-s', '-j2', `BUILD=${folder}`, ...variables, `${folder}/scripted/${file}`],
+    { cwd: ROOT },
+  );
   return join(build, 'scripted', file);
 }
 

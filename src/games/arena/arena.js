@@ -58,10 +58,10 @@ function floorTexture({ min, max }, cover) {
   return kit.painted(2048, 2048, (pen) => {
     pen.scale(2048 / (max.x - min.x), 2048 / (max.z - min.z));
     pen.translate(-min.x, -min.z);
-    daub(pen, '#4a5268', [min.x, min.z, max.x - min.x, max.z - min.z]);
+    daub(pen, '#626b84', [min.x, min.z, max.x - min.x, max.z - min.z]);
     for (let x = min.x - 1; x < max.x; x += 2) {
       for (let z = min.z - 1; z < max.z; z += 2) {
-        daub(pen, `hsl(222 15% ${51 + 5 * roll()}%)`, [x + 0.025, z + 0.025, 1.95, 1.95]);
+        daub(pen, `hsl(222 15% ${60 + 5 * roll()}%)`, [x + 0.025, z + 0.025, 1.95, 1.95]);
       }
     }
     /** @type {[number, number, string, number[]][]} */
@@ -183,7 +183,7 @@ function buildMap({ boxes }) {
 /** @param {string} colour */
 function buildRifle(colour) {
   const shell = new THREE.MeshPhongMaterial({ color: '#e6eaf2', flatShading: true });
-  const [steel, paint, light] = [matte('#2a3044'), matte(colour), glowing(NEON)];
+  const [steel, paint, light] = [matte('#39415a'), matte(colour), glowing(NEON)];
   /** @type {(material: THREE.Material, r: number, length: number, z: number) => THREE.Mesh} */
   const tube = (material, r, length, z) =>
     kit.solid(material, new THREE.CylinderGeometry(r, r, length, 8).rotateX(Math.PI / 2), [
@@ -219,7 +219,7 @@ function buildRifle(colour) {
 /** @type {(name: string, colour: string) => kit.Figure & {rifle: THREE.Object3D}} */
 function buildRunner(name, colour) {
   const runner = Object.assign(new kit.Figure(colour), { rifle: buildRifle(colour).root });
-  const tag = kit.label(name, colour, 0.05);
+  const tag = kit.label(name, colour, 0.04);
   tag.position.y = 1.92;
   runner.rifle.position.set(0.16, 0.36, -0.3);
   runner.torso.add(runner.rifle);
@@ -330,9 +330,9 @@ class Arena {
     });
     scene.add(buildMap(level));
     // Small and close, so that it stays out of the walls.
-    this.#rifle.root.scale.setScalar(0.25);
+    this.#rifle.root.scale.setScalar(0.24);
     this.#rifle.root.traverse((part) => (part.castShadow = false));
-    Object.assign(camera.add(this.#rifle.root), { fov: 70, near: 0.03, far: 400 });
+    Object.assign(camera.add(this.#rifle.root), { fov: 66, near: 0.03, far: 400 });
     this.#runners = new kit.Cast(scene);
     this.sparks = new kit.Particles(scene);
     this.tracers = new kit.Tracers(scene);
@@ -402,7 +402,7 @@ class Arena {
     camera.position.copy(eyeOf(self)).y -= alive ? 0 : 1.1;
     camera.rotation.set(pitch, yaw, alive ? 0 : 0.3, 'YXZ');
     const sway = 0.001 * Math.sin(1.3 * (self.position.x + self.position.z));
-    this.#rifle.root.position.set(0.058 + sway, -0.046 + sway / 2, -0.105 + 0.014 * this.#recoil);
+    this.#rifle.root.position.set(0.072 + sway, -0.062 + sway / 2, -0.155 + 0.014 * this.#recoil);
     this.#rifle.root.rotation.set(0.03 + 0.06 * this.#recoil, 0.05, 0);
   }
 

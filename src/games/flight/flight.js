@@ -112,7 +112,7 @@ function buildIsland(field, map) {
       1350 + 400 * roll(),
     ),
   );
-  const vapour = Object.assign(matte('#fff'), { emissive: new THREE.Color('#8794ad') });
+  const vapour = Object.assign(matte('#fff'), { emissive: new THREE.Color('#a9b6d0') });
   const puffs = centres.flatMap((centre) => Array(6).fill(centre));
   const clouds = kit.scatter(vapour, new THREE.IcosahedronGeometry(1, 1), puffs, (puff, centre) => {
     puff.position.set(460 * roll(), 40 * roll(), 300 * roll()).add(centre);

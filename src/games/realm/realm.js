@@ -129,7 +129,7 @@ function buildLandmark(box) {
 
 /** A health bar that shows only once its owner is hurt. @param {number} height */
 function buildBar(height) {
-  const bar = new THREE.Sprite(new THREE.SpriteMaterial({ color: '#ff5d5d', toneMapped: false }));
+  const bar = new THREE.Sprite(new THREE.SpriteMaterial({ color: '#ff5d5d' }));
   bar.position.y = height;
   /** @param {number} part */
   const setHealth = (part) =>
@@ -321,7 +321,7 @@ class Realm {
     const { self, events, playing, dt, time } = frame;
     const { camera, level } = this.setting;
     const centre = new THREE.Vector3().copy(self?.position ?? { x: 0, y: 0, z: 0 });
-    camera.position.set(0, 16, 17).add(centre);
+    camera.position.set(0, 14, 17).add(centre);
     camera.lookAt(centre);
     this.centreShadows(centre.clone().divideScalar(8).round().multiplyScalar(8));
     for (const event of events) {

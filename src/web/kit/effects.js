@@ -98,7 +98,7 @@ export class Tracers {
   #live = [];
   #mesh = new THREE.InstancedMesh(
     new THREE.CylinderGeometry(0.5, 0.5, 1, 5).rotateX(Math.PI / 2).translate(0, 0, 0.5),
-    new THREE.MeshBasicMaterial({ toneMapped: false, fog: false }),
+    new THREE.MeshBasicMaterial({ fog: false }),
     TRACERS,
   );
 

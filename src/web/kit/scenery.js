@@ -42,7 +42,6 @@ export function painted(width, height, paint) {
     colorSpace: THREE.SRGBColorSpace,
     wrapS: THREE.RepeatWrapping,
     wrapT: THREE.RepeatWrapping,
-    anisotropy: 8,
   });
 }
 
@@ -60,7 +59,7 @@ export function label(text, colour, size = 0.04) {
     pen.strokeText(text, 256, 26, 500);
     pen.fillText(text, 256, 26, 500);
   });
-  const plain = { sizeAttenuation: false, fog: false, toneMapped: false, depthWrite: false };
+  const plain = { sizeAttenuation: false, fog: false, depthWrite: false };
   const sprite = new THREE.Sprite(new THREE.SpriteMaterial({ map, ...plain }));
   sprite.scale.set((size * 512) / 48, size, 1);
   sprite.center.y = 0;
@@ -139,14 +138,14 @@ export function addDaylight(scene, { sun, zenith, horizon, glow, shade, haze, sh
   const sky = new THREE.Mesh(new THREE.BoxGeometry(), material);
   Object.assign(sky, { frustumCulled: false, renderOrder: 1 }); // last, so only where it shows
 
-  const light = new THREE.DirectionalLight(glow, 3);
+  const light = new THREE.DirectionalLight(glow, 2.6);
   const reach = { left: -shadows, right: shadows, top: shadows, bottom: -shadows };
   Object.assign(light.shadow.camera, reach, { near: 0, far: 4 * shadows });
   Object.assign(light.shadow, { normalBias: shadows / 700, radius: 1.5 });
   light.shadow.mapSize.setScalar(2048);
   light.castShadow = shadows > 0;
   scene.fog = new THREE.Fog(horizon, haze[0], haze[1]);
-  scene.add(sky, light, light.target, new THREE.HemisphereLight(shade, '#8a7c78', 1.7));
+  scene.add(sky, light, light.target, new THREE.HemisphereLight(shade, '#b09c90', 1.8));
 
   /** @param {Vec3} centre */
   const centreShadows = (centre) => {
@@ -238,7 +237,7 @@ export const matte = (color) => new THREE.MeshLambertMaterial({ color, flatShadi
  * @param {THREE.ColorRepresentation} color
  */
 export const glowing = (color, opacity = 1) =>
-  new THREE.MeshBasicMaterial({ color, opacity, transparent: opacity < 1, toneMapped: false });
+  new THREE.MeshBasicMaterial({ color, opacity, transparent: opacity < 1 });
 
 /**
  * Any shape, centred on a point.

@@ -18,7 +18,6 @@ export class Outlines {
       vertexColors: true,
       depthTest: false,
       transparent: true,
-      toneMapped: false,
       fog: false,
     }),
   );

@@ -5,6 +5,8 @@ import { element, setText } from 'tickring/kit';
 import { Netcode } from './netcode.js';
 import { announce, byId, Stage } from './stage.js';
 
+const NAME_BYTES_MAX = 31;
+
 const query = new URLSearchParams(location.search);
 const spectate = query.has('spectate');
 
@@ -31,6 +33,12 @@ async function askForName(game) {
   name.value = remember('name') ?? '';
   room.value = query.get('room') ?? '';
   announce('asking', game.name, 'Everyone who names the same room plays together.');
+  for (const field of [name, room]) {
+    field.oninput = () => {
+      const fits = new TextEncoder().encode(field.value.trim()).length <= NAME_BYTES_MAX;
+      field.setCustomValidity(fits ? '' : 'Please choose a shorter one.');
+    };
+  }
   name.focus();
   await new Promise((resolve) => {
     form.onsubmit = (event) => resolve(event.preventDefault());

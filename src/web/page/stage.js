@@ -26,6 +26,16 @@ export function announce(state, title = '', detail = '') {
   setText(byId('detail'), detail);
 }
 
+/** Without one, shadows and smooth edges would cost most of the frame rate. */
+function hasGraphicsCard() {
+  const gl = document.createElement('canvas').getContext('webgl2');
+  if (!gl) {
+    throw new Error('This page needs WebGL 2, which this browser lacks or has turned off.');
+  }
+  const name = gl.getExtension('WEBGL_debug_renderer_info')?.UNMASKED_RENDERER_WEBGL;
+  return !/swiftshader|llvmpipe|software|basic render/i.test(gl.getParameter(name ?? gl.RENDERER));
+}
+
 export class Stage {
   canvas = /** @type {HTMLCanvasElement} */ (byId('scene'));
   controls = new Controls(this.canvas);
@@ -36,7 +46,7 @@ export class Stage {
   view;
   /** @type {GameEvent[]} */
   events = [];
-  #renderer = new THREE.WebGLRenderer({ canvas: this.canvas, antialias: true });
+  #renderer;
   #create;
   #time = 0;
   #slowFrames = 0;
@@ -49,15 +59,18 @@ export class Stage {
   /** @param {(setting: Setting) => View} create */
   constructor(create) {
     this.#create = create;
-    this.#renderer.shadowMap.enabled = true;
-    this.#renderer.toneMapping = THREE.NeutralToneMapping;
+    const lavish = hasGraphicsCard();
+    this.#renderer = new THREE.WebGLRenderer({ canvas: this.canvas, antialias: lavish });
+    this.#renderer.shadowMap.enabled = lavish;
+    THREE.Texture.DEFAULT_ANISOTROPY = lavish ? 8 : 1;
     this.#renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
     addEventListener('resize', () => this.#fit());
   }
 
   #fit() {
-    this.#renderer.setSize(innerWidth, innerHeight, false);
-    this.camera.aspect = innerWidth / innerHeight;
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    this.#renderer.setSize(width, height, false);
+    this.camera.aspect = width / height;
   }
 
   /**
