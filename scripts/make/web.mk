@@ -21,7 +21,7 @@ VENDOR_FILES := node_modules/three/build/three.module.js node_modules/three/buil
 GAME_VIEWS := $(patsubst %,$(BUILD)/games/%.js,$(basename $(notdir $(wildcard src/games/*/*.js))))
 
 .PHONY: wasm pages lint-js
-all: pages
+all: wasm pages
 
 ifeq ($(HAVE_WASM),yes)
 wasm: $(WASM_ARCHIVE) $(GAMES:%=$(BUILD)/games/%.wasm) $(GAME_VIEWS)
