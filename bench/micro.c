@@ -27,13 +27,13 @@ typedef struct rewinding {
     uint64_t casts, ns;
 } rewinding;
 
-static void cast_again(void *context, const tr_shot *shot, float range, const shot_view *view) {
+static void cast_again(void *context, const tr_shot *shot, const tr_ray *ray,
+                       const shot_view *view) {
     rewinding *r = context;
-    tr_ray ray = {.origin = shot->origin, .direction = shot->direction, .range = range};
     uint64_t start_ns = bench_now_ns();
     for (int i = 0; view->kind == VIEW_REWOUND && i < CASTS; i++, r->casts++) {
         const uint32_t *life;
-        hitbox_cast_seen(r->match->schema, r->match->level, &ray, shot->player, view, &life);
+        hitbox_cast_seen(r->match->schema, r->match->level, ray, shot->player, view, &life);
     }
     r->ns += bench_now_ns() - start_ns;
 }

@@ -158,10 +158,10 @@ static void hear_event(void *context, const emission *emitted) {
     p->listener->event(p->listener->context, p->world, emitted);
 }
 
-static void hear_shot(void *context, const tr_shot *shot, float range, const shot_view *view) {
+static void hear_shot(void *context, const tr_shot *shot, const tr_ray *ray,
+                      const shot_view *view) {
     playing *p = context;
-    tr_ray ray = {.origin = shot->origin, .direction = shot->direction, .range = range};
-    json_t *explained = replay_explain(p->world, shot, &ray, view);
+    json_t *explained = replay_explain(p->world, shot, ray, view);
     p->listener->shot(p->listener->context, explained);
     json_decref(explained);
 }
