@@ -94,10 +94,10 @@ static void on_event(void *context, const emission *emitted) {
     host->event(host->node.context, place->room, emitted);
 }
 
-static void on_shot(void *context, const tr_shot *shot, float range, const shot_view *view) {
+static void on_shot(void *context, const tr_shot *shot, const tr_ray *ray, const shot_view *view) {
     venue *place = context;
     const shard_host *host = &place->shard->config.host;
-    host->shot(host->node.context, place->room, shot, range, view);
+    host->shot(host->node.context, place->room, shot, ray, view);
 }
 
 static void on_crash_point(void *context) {

@@ -17,7 +17,7 @@ typedef struct shard_host {
     void (*sample)(void *context, const room_session *session);
     /* For tests: the hooks of these names in room_host, with the room. Any may be NULL. */
     void (*event)(void *context, room *source, const emission *emitted);
-    void (*shot)(void *context, room *source, const tr_shot *shot, float range,
+    void (*shot)(void *context, room *source, const tr_shot *shot, const tr_ray *ray,
                  const shot_view *view);
     void (*crash_point)(void *context);
 } shard_host;

@@ -6,7 +6,7 @@
 /* A connection may send RATE_MAX packets a second. One that is LIMIT_S seconds' worth ahead of
  * that has its packets dropped, and at EVICT_S it is dropped itself. The first allows for an honest
  * client's packets arriving together after a stall. */
-enum { RATE_MAX = 300, LIMIT_S = 3, EVICT_S = 10, GARBAGE_MAX = 64 };
+enum { RATE_MAX = 300, LIMIT_S = 3, EVICT_S = 10, GARBAGE_MAX = 16 };
 
 /* False if the packet is over the limit, and then the session may be gone. */
 static bool admit(shard *shard, session *member, size_t size, uint64_t now_ns) {
