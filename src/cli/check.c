@@ -1,0 +1,241 @@
+/* `tickring check`: plays a game's bots as real clients against a real room, in virtual time. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/impair.h"
+#include "base/text.h"
+#include "cli/check.h"
+#include "cli/cli.h"
+#include "server/module.h"
+#include "sim/field.h"
+
+enum { OPTIONS_MAX = FIELDS_MAX, TO_ROOM = 1 << 16 /* in a datagram's tag, beside its client */ };
+
+#define NS_PER_S UINT64_C(1000000000)
+
+typedef struct request {
+    uint64_t bots, seconds, seed;
+    const char *options[OPTIONS_MAX];
+    uint32_t option_count;
+} request;
+
+typedef struct trial {
+    const tr_game *game;
+    schema *served, *copied;
+    void *memory;
+    room *room;
+    room_counters counters;
+    rerun rerun;
+    impair_path path;
+    impair_queue network;
+    uint64_t now_ns, inputs_missed, joins;
+    uint32_t client_count;
+    tr_client *clients[CHECK_CLIENTS_MAX];
+    tr_player players[CHECK_CLIENTS_MAX]; /* TR_NOBODY once disconnected */
+} trial;
+
+static bool add_option(const cli_flag *flag, const char *value, char error[TR_ERROR_SIZE]) {
+    request *asked = flag->context;
+    if (!strchr(value, '=') || asked->option_count == OPTIONS_MAX) {
+        return fail(error, "give KEY=VALUE, at most %d times", OPTIONS_MAX);
+    }
+    asked->options[asked->option_count++] = value;
+    return true;
+}
+
+static bool apply_options(const request *asked, const record *settings, void *state,
+                          char error[TR_ERROR_SIZE]) {
+    memcpy(state, settings->initial, settings->size);
+    for (uint32_t i = 0; i < asked->option_count; i++) {
+        const char *option = asked->options[i], *equals = strchr(option, '=');
+        char key[FIELD_NAME_MAX + 2];
+        snprintf(key, sizeof key, "%.*s", (int)(equals - option), option);
+        if (!settings_set(settings, state, key, equals + 1, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void disconnected(void *context, tr_player player, tr_reason reason, const char *text) {
+    trial *t = context;
+    for (uint32_t i = 0; i < t->client_count; i++) {
+        if (t->players[i] == player) {
+            t->players[i] = TR_NOBODY;
+            tr_client_close(t->clients[i], reason, text);
+        }
+    }
+}
+
+static bool join(trial *t, uint32_t index, char error[TR_ERROR_SIZE]) {
+    tr_client_config config = {sizeof config, t->game, .bot = true,
+                               .bot_seed = impair_random(&t->path.seed)};
+    t->clients[index] = tr_client_create(&config, error);
+    if (!t->clients[index]) {
+        return false;
+    }
+    char name[TR_NAME_SIZE], refusal[TR_ERROR_SIZE];
+    tr_reason reason;
+    snprintf(name, sizeof name, "bot %" PRIu64, ++t->joins);
+    t->players[index] = room_join(t->room, &(room_joiner){t->joins, name}, &reason, refusal);
+    return t->players[index] != TR_NOBODY || fail(error, "%s could not join: %s", name, refusal);
+}
+
+static bool open_room(trial *t, const request *asked, const match_identity *identity,
+                      char error[TR_ERROR_SIZE]) {
+    if (!t->served->game.bot) {
+        return fail(error, "the game has no `bot` callback to play it with: add one");
+    }
+    if (!t->served->game.rollback) {
+        prediction_start(t->served);
+    }
+    size_t size = align_up(room_memory_size(t->served), 64);
+    t->memory = aligned_alloc(64, size);
+    if (!t->memory) {
+        return fail(error, "out of memory");
+    }
+    t->room = room_create(t->served, 0, identity, 0, memset(t->memory, 0, size), error);
+    if (!t->room) {
+        return false;
+    }
+    room_attach(t->room, &(room_host){t, .disconnected = disconnected}, &t->counters);
+    bool ok = rerun_start(&t->rerun, t->copied, t->room, (bytes){t->memory, size}, error);
+    while (ok && t->client_count < asked->bots && t->client_count < t->served->game.max_players) {
+        ok = join(t, t->client_count++, error);
+    }
+    return ok;
+}
+
+static void deliver(trial *t) {
+    for (const impair_datagram *next; (next = impair_take(&t->network, t->now_ns));) {
+        uint32_t index = next->tag % TO_ROOM;
+        if (t->players[index] != TR_NOBODY && next->tag & TO_ROOM) {
+            room_receive(t->room, t->players[index], (bytes){next->data, next->size}, t->now_ns);
+        } else if (t->players[index] != TR_NOBODY) {
+            tr_client_receive(t->clients[index], next->data, next->size, t->now_ns);
+        }
+    }
+}
+
+static void post(trial *t, uint64_t tag, bytes payload) {
+    if (payload.size > 0) {
+        impair_send(&t->path, &t->network, tag, payload, t->now_ns);
+    }
+}
+
+static bool update_client(trial *t, uint32_t index, char error[TR_ERROR_SIZE]) {
+    tr_client *client = t->clients[index];
+    uint8_t payload[TR_PAYLOAD_MAX];
+    post(t, index | TO_ROOM, (bytes){payload, tr_client_update(client, t->now_ns, payload)});
+    for (const tr_notice *notice; (notice = tr_client_notice(client));) {
+        if (notice->kind == TR_NOTICE_DESYNC) {
+            return fail(error, "tick %" PRIu64 " differs on a client that ran it with rollback",
+                        notice->tick);
+        }
+    }
+    const tr_client_status *status = tr_client_get_status(client);
+    if (status->state == TR_CLOSED && status->reason == TR_MISMATCH) {
+        return fail(error, "a client was refused: %s", status->explanation);
+    }
+    bool upset = t->counters.inputs_missed > t->inputs_missed;
+    return t->served->game.rollback || prediction_judge(client, upset, error);
+}
+
+static bool run_tick(trial *t, char error[TR_ERROR_SIZE]) {
+    t->now_ns = (tr_tick(room_match(t->room)->world) + 1) * NS_PER_S / t->served->game.tick_hz;
+    deliver(t);
+    t->inputs_missed = t->counters.inputs_missed;
+    bool snapshot = room_step(t->room, t->now_ns), ok = rerun_judge(&t->rerun, error);
+    for (uint32_t i = 0; ok && i < t->client_count; i++) {
+        uint8_t payload[TR_PAYLOAD_MAX];
+        if (snapshot && t->players[i] != TR_NOBODY) {
+            post(t, i, (bytes){payload, room_payload(t->room, t->players[i], payload)});
+        }
+        ok = update_client(t, i, error);
+    }
+    return ok;
+}
+
+/* Near the end one player leaves, so that those rules are run too. */
+static bool play(trial *t, uint64_t ticks, char error[TR_ERROR_SIZE]) {
+    for (uint64_t tick = 1; tick <= ticks; tick++) {
+        if (tick == ticks - ticks / 8 && t->players[0] != TR_NOBODY) {
+            room_leave(t->room, t->players[0], TR_LEFT, NULL);
+        }
+        if (!run_tick(t, error)) {
+            return false;
+        }
+    }
+    printf("%s is deterministic and safe to roll back: %" PRIu64
+           " ticks with %u bots ran again alike",
+           t->served->game.name, ticks, t->client_count);
+    if (t->served->game.rollback) {
+        printf(", on the clients too.\n");
+    } else {
+        printf(", and %" PRIu64 " undisturbed moves were predicted exactly.\n",
+               prediction_ticks_judged());
+    }
+    return true;
+}
+
+static void close_trial(trial *t) {
+    for (uint32_t i = 0; i < t->client_count; i++) {
+        tr_client_destroy(t->clients[i]);
+    }
+    impair_clear(&t->network);
+    rerun_stop(&t->rerun);
+    room_destroy(t->room);
+    free(t->memory);
+    schema_destroy(t->served);
+    schema_destroy(t->copied);
+}
+
+static int check(const tr_game *game, const char *name, const request *asked) {
+    static const impair_config link = {.delay_ms = 50};
+    char error[TR_ERROR_SIZE];
+    trial t = {game, schema_create(game, (schema_rates){0}, error), .path = {&link, asked->seed}};
+    t.copied = t.served ? schema_create(game, (schema_rates){0}, error) : NULL;
+    match_identity identity = {.id = 1, .seed = asked->seed, .name = "check"};
+    int status = EXIT_SUCCESS;
+    if (t.copied && !apply_options(asked, &t.served->settings, identity.settings, error)) {
+        status = cli_misuse("--option: %s", error);
+    } else if (!t.copied || !open_room(&t, asked, &identity, error) ||
+               !play(&t, asked->seconds * t.served->game.tick_hz, error)) {
+        status = cli_fail("%s: %s", name, error);
+    }
+    close_trial(&t);
+    return status;
+}
+
+static int run_check(int argc, char **argv) {
+    request asked = {.bots = 8, .seconds = 60, .seed = 1};
+    const cli_flag flags[] = {
+        {"bots", "N", "players, as far as the room has seats (8)", .integer = &asked.bots, .min = 1,
+         .max = CHECK_CLIENTS_MAX},
+        {"duration", "S", "seconds of play, in virtual time (60)", .integer = &asked.seconds,
+         .min = 1, .max = 86400},
+        {"seed", "N", "of the room and the bots (1)", .integer = &asked.seed},
+        {"option", "KEY=VALUE", "one of the game's settings; repeatable", .call = add_option,
+         .context = &asked},
+        {0},
+    };
+    int first = cli_parse(argc, argv, flags);
+    if (first != argc - 1) {
+        return cli_misuse("name one game: a bundled one, or a FILE.so");
+    }
+    module loaded;
+    char error[TR_ERROR_SIZE];
+    if (!module_open(&loaded, argv[first], error)) {
+        return cli_fail("%s", error);
+    }
+    int status = check(loaded.game, argv[first], &asked);
+    module_close(&loaded);
+    return status;
+}
+
+CLI_COMMAND(
+    check, .operands = "GAME", .summary = "prove a game deterministic and safe to roll back",
+    .details = "Plays the game's bots over a 100 ms link, runs every tick again from a copy, and\n"
+               "compares what clients predict with the server. Names the first tick and field that "
+               "differ.",
+    .run = run_check);
