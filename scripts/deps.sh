@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Installs whichever Debian and npm packages are missing.
+# Usage: scripts/deps.sh server|demo|test|lint     (each includes those before it)
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+server=(gcc libc6-dev make pkg-config liburing-dev libjemalloc-dev libsodium-dev libxxhash-dev
+    libzstd-dev libmicrohttpd-dev libgnutls28-dev libwslay-dev libcurl4-openssl-dev libjansson-dev
+    libinih-dev libsqlite3-dev libpq-dev libsystemd-dev)
+demo=(clang lld wasi-libc libclang-rt-dev-wasm32 ca-certificates)
+test=(g++ libcriterion-dev libclang-rt-dev libenet-dev gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+    qemu-user gcc-mingw-w64-x86-64 abigail-tools chromium nginx-light openssl postgresql sqlite3
+    curl jq iproute2 util-linux procps tmux prometheus systemd man-db dpkg-dev)
+lint=(clang-format clang-tidy shellcheck)
+
+case "${1:-}" in
+server) packages=("${server[@]}") ;;
+demo) packages=("${server[@]}" "${demo[@]}") ;;
+test) packages=("${server[@]}" "${demo[@]}" "${test[@]}") ;;
+lint) packages=("${server[@]}" "${demo[@]}" "${test[@]}" "${lint[@]}") ;;
+*)
+    echo "usage: $0 server|demo|test|lint" >&2
+    exit 2
+    ;;
+esac
+if [[ $1 != server ]] && ! command -v npm >/dev/null; then
+    packages+=(nodejs npm)
+fi
+
+if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so install these under their names here: ${packages[*]}" >&2
+else
+    missing=()
+    for package in "${packages[@]}"; do
+        state=$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null || true)
+        [[ $state == installed* ]] || missing+=("$package")
+    done
+    if ((${#missing[@]})); then
+        echo "Installing ${missing[*]}" >&2
+        as_root=(env DEBIAN_FRONTEND=noninteractive)
+        ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+        "${as_root[@]}" apt-get update -qq >&2
+        "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    fi
+fi
+
+only=()
+[[ $1 != demo ]] || only=(--omit=dev)
+if [[ $1 != server ]] && ! npm ls "${only[@]}" >/dev/null 2>&1; then
+    npm ci --no-audit --no-fund "${only[@]}" >&2
+fi
