@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <ini.h>
 #include <netinet/in.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -279,11 +280,13 @@ static bool finish_paths(settings *out, char *error) {
     default_path(out->data_dir, variable("STATE_DIRECTORY"), "");
     default_path(out->data_dir, variable("XDG_STATE_HOME"), name);
     default_path(out->data_dir, variable("HOME"), state);
+    const struct passwd *user = out->data_dir[0] ? NULL : getpwuid(getuid());
+    default_path(out->data_dir, user ? user->pw_dir : NULL, state);
     out->key_file_given = out->key_file[0];
     out->admin_token_file_given = out->admin_token_file[0];
     default_path(out->key_file, out->data_dir, "/key");
     default_path(out->admin_token_file, out->data_dir, "/admin-token");
-    return out->data_dir[0] || fail(error, "HOME is not set, so --data-dir must be");
+    return out->data_dir[0] || fail(error, "this user has no home directory: give --data-dir");
 }
 
 /* The thread's own affinity is what systemd's CPUAffinity=, a cpuset or taskset left it. */
