@@ -1,0 +1,542 @@
+#include "support/cluster.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "link/signal.h"
+
+enum { PARCELS_MAX = 1 << 14, NONCES_MAX = 1 << 18, MS = 1000000 };
+
+typedef enum parcel_kind { UP, DOWN, FORWARD, POST, STREAM_DOWN, ANSWER, DONE } parcel_kind;
+
+/* Anything in flight. They lie in one array, made in advance so that a tick allocates nothing. */
+typedef struct parcel {
+    parcel_kind kind;
+    uint64_t due_ns;
+    uint32_t node;
+    datagram datagram;
+    message message;
+    visitor *browser;
+    store_verdict verdict;
+    uint64_t player;
+    uint8_t data[DATAGRAM_IN_MAX];
+} parcel;
+
+typedef struct cluster_block {
+    room_block block;
+    struct cluster_block *next;
+} cluster_block;
+
+static parcel *ship(cluster *net, parcel_kind kind, uint32_t delay_ms, bytes data) {
+    assert(net->parcel_count < PARCELS_MAX);
+    parcel *made = &net->parcels[net->parcel_count++];
+    made->kind = kind;
+    made->due_ns = net->time.now_ns + (uint64_t)delay_ms * MS;
+    made->datagram = (datagram){.data.size = data.size};
+    memcpy(made->data, data.data, data.size);
+    return made;
+}
+
+/* Returns whether the datagram is sealed with AES under this cipher. */
+static bool note_nonce(cluster *net, const cipher *with, bytes data) {
+    route_strip(&data);
+    packet header;
+    uint8_t plain[PACKET_BODY_MAX];
+    bytes body;
+    if (!packet_peek(data, &header) || !packet_open(with, &header, plain, &body)) {
+        return false;
+    }
+    uint64_t nonce = hash_bytes(with->key, KEY_SIZE, header.sequence);
+    assert(!table_get(&net->nonces, nonce) && "a key and nonce were used twice");
+    table_put(&net->nonces, nonce, net);
+    return header.aes;
+}
+
+/* ---- The server's host --------------------------------------------------------------------- */
+
+static uint8_t *give_buffer(void *context) {
+    return ((cluster *)context)->buffer;
+}
+
+static void send_buffer(void *context, const address_pair *to, size_t size) {
+    cluster *net = context;
+    assert(size <= TR_DATAGRAM_MAX);
+    ship(net, DOWN, net->latency_ms, (bytes){net->buffer, size})->datagram.from = *to;
+}
+
+static bool forward(void *context, uint32_t node, const datagram *sealed) {
+    parcel *made = ship(context, FORWARD, 0, sealed->data);
+    made->datagram = *sealed;
+    made->node = node;
+    return true;
+}
+
+static bool post(void *context, uint32_t node, message sent) {
+    cluster *net = context;
+    if (!net->queues_full) {
+        parcel *made = ship(net, POST, 0, text_bytes(""));
+        made->node = node;
+        made->message = sent;
+    }
+    return !net->queues_full;
+}
+
+static visitor *find_stream(cluster *net, uint64_t stream) {
+    visitor *who = net->visitors;
+    while (who && who->stream != stream) {
+        who = who->next;
+    }
+    return who;
+}
+
+static void stream_send(void *context, uint64_t stream, bytes payload) {
+    cluster *net = context;
+    ship(net, STREAM_DOWN, net->latency_ms, payload)->browser = find_stream(net, stream);
+}
+
+static void stream_close(void *context, uint64_t stream) {
+    visitor *who = find_stream(context, stream);
+    if (who) {
+        who->stream = who->connection = 0;
+    }
+}
+
+static void stream_adopt(void *context, uint64_t stream, uint32_t connection) {
+    cluster *net = context;
+    visitor *who = find_stream(net, stream);
+    if (who) {
+        who->connection = connection;
+        who->stream_shard = net->delivering;
+    }
+}
+
+static void keep_line(void *context, log_level level, const void *kind, const char *line) {
+    (void)kind;
+    cluster *net = context;
+    size_t used = strlen(net->log);
+    if (level <= LEVEL_WARNING) {
+        snprintf(net->log + used, sizeof net->log - used, "%s\n", line);
+    }
+}
+
+static bool room_allocate(void *context, const match_identity *identity, room_block *block,
+                          char error[TR_ERROR_SIZE]) {
+    (void)identity;
+    cluster *net = context;
+    if (net->no_memory) {
+        return fail(error, "no space left");
+    }
+    cluster_block *made = malloc(sizeof *made);
+    block->memory = memset(aligned_alloc(64, block->size), 0, block->size);
+    block->handle = made;
+    *made = (cluster_block){*block, net->live};
+    net->live = made;
+    net->blocks++;
+    return true;
+}
+
+static void room_release(void *context, const room_block *block, room *stopped) {
+    (void)stopped;
+    cluster *net = context;
+    cluster_block **link = &net->live;
+    while (*link != block->handle) {
+        link = &(*link)->next;
+    }
+    *link = (*link)->next;
+    net->blocks--;
+    free(block->memory);
+    free(block->handle);
+}
+
+/* ---- The store, which holds the server to its side of the bargain --------------------------- */
+
+static void answer_later(cluster *net, store_verdict verdict, uint64_t player, uint32_t ms) {
+    parcel *made = ship(net, ANSWER, ms, text_bytes(""));
+    made->verdict = verdict;
+    made->player = player;
+}
+
+static bool store_send(void *context, const store_request *request) {
+    cluster *net = context;
+    if (net->store_full && request->verb <= STORE_SAVE) {
+        return false;
+    }
+    net->results += request->verb == STORE_RESULT;
+    if (request->verb == STORE_CLAIM) {
+        answer_later(net, net->store_fails ? STORE_REFUSED : STORE_LOADED, request->player,
+                     net->store_ms);
+    } else if (request->verb != STORE_RESULT && request->player < CLUSTER_PLAYERS) {
+        stored_player *kept = &net->stored[request->player];
+        assert(kept->held && kept->epoch == request->epoch);
+        if (request->record) {
+            kept->exists = true;
+            kept->profile = *(const miner *)request->record;
+            kept->saves++;
+        }
+        kept->held = request->verb == STORE_SAVE;
+        kept->releases += !kept->held;
+    }
+    return true;
+}
+
+static bool store_receive(void *context, store_answer *answer) {
+    cluster *net = context;
+    for (parcel *one = net->parcels; one < net->parcels + net->parcel_count; one++) {
+        if (one->kind != ANSWER || one->due_ns > net->time.now_ns) {
+            continue;
+        }
+        one->kind = DONE;
+        stored_player unknown = {0};
+        stored_player *kept = one->player < CLUSTER_PLAYERS ? &net->stored[one->player] : &unknown;
+        if (one->verdict == STORE_LOADED) {
+            assert(!kept->held);
+            kept->held = true;
+            kept->epoch = ++kept->claims;
+        }
+        *answer = (store_answer){one->verdict, one->player, kept->epoch,
+                                 kept->exists ? &kept->profile : NULL, "The database is down."};
+        return true;
+    }
+    return false;
+}
+
+void cluster_claim_elsewhere(cluster *net, uint64_t id) {
+    answer_later(net, STORE_EVICT, id, 0);
+}
+
+/* ---- Starting and stopping ----------------------------------------------------------------- */
+
+static void start_server(cluster *net) {
+    const cluster_options *options = &net->options;
+    node_host host = {net,  give_buffer, send_buffer,  forward,
+                      post, stream_send, stream_close, {keep_line, net}};
+    store_port port = {net, store_send, store_receive};
+    lobby_config config = {.schema = net->schema,
+                           .protocol_id = CLUSTER_PROTOCOL,
+                           .address_count = 1,
+                           .shards = options->shards,
+                           .max_players = options->max_players,
+                           .no_timeouts = options->no_timeouts,
+                           .no_aes = options->no_aes,
+                           .gate_shut = options->gate_shut,
+                           .spent = net->spent,
+                           .random = &net->random,
+                           .store = port,
+                           .host = {host, room_allocate, NULL, room_release}};
+    bool parsed = address_parse(options->address ?: "10.0.0.1:7777", &net->address);
+    config.addresses[0] = net->address;
+    memcpy(config.key, net->key, KEY_SIZE);
+    char error[TR_ERROR_SIZE];
+    net->lobby = lobby_create(&config, net->time, error);
+    assert(parsed && net->lobby);
+    for (uint32_t i = 0; i < options->shards; i++) {
+        shard_config worker = {
+            net->schema,  i,    options->shards,     options->max_players, options->save_interval_s,
+            &net->random, port, {host, stream_adopt}};
+        net->shards[i] = shard_create(&worker, net->time.now_ns, error);
+    }
+}
+
+static cluster_block *stop_server(cluster *net) {
+    for (size_t i = 0; i < CLUSTER_SHARDS_MAX; i++) {
+        shard_destroy(net->shards[i]);
+        net->shards[i] = NULL;
+    }
+    lobby_destroy(net->lobby);
+    for (parcel *one = net->parcels; one < net->parcels + net->parcel_count; one++) {
+        one->kind = one->kind > DOWN ? DONE : one->kind;
+    }
+    for (visitor *who = net->visitors; who; who = who->next) {
+        who->stream = who->connection = 0;
+    }
+    cluster_block *left = net->live;
+    net->live = NULL;
+    net->blocks = 0;
+    return left;
+}
+
+static void free_blocks(cluster_block *left) {
+    for (cluster_block *next; left; left = next) {
+        next = left->next;
+        free(left->block.memory);
+        free(left);
+    }
+}
+
+cluster *cluster_create(cluster_options options) {
+    cluster *net = calloc(1, sizeof *net);
+    char error[TR_ERROR_SIZE] = "libsodium failed";
+    net->options = options;
+    net->options.shards = options.shards ?: 1;
+    net->game = miner_game;
+    net->game.max_players = options.seats ?: miner_game.max_players;
+    net->game.tick_hz = options.tick_hz;
+    net->game.hold_ms = options.hold_ms;
+    net->schema = schema_create(&net->game, (schema_rates){0}, error);
+    net->time = (lobby_time){UINT64_C(1000) * MS, UINT64_C(1800000000000)};
+    net->spent = calloc(1, LOBBY_SPENT_SIZE);
+    net->parcels = malloc(PARCELS_MAX * sizeof(parcel));
+    net->latency_ms = 5;
+    if (sodium_init() < 0 || !net->schema || !table_init(&net->nonces, NONCES_MAX, 0)) {
+        fprintf(stderr, "%s\n", error);
+        abort();
+    }
+    entropy_fill(&net->random, net->key, KEY_SIZE);
+    start_server(net);
+    return net;
+}
+
+void cluster_destroy(cluster *net) {
+    free_blocks(stop_server(net));
+    for (visitor *who; (who = net->visitors); free(who)) {
+        net->visitors = who->next;
+        tr_link_destroy(who->link);
+        tr_client_destroy(who->client);
+    }
+    schema_destroy(net->schema);
+    table_free(&net->nonces);
+    free(net->parcels);
+    free(net->spent);
+    free(net);
+}
+
+void cluster_restart(cluster *net, bool keep_rooms) {
+    cluster_block *left = stop_server(net);
+    start_server(net);
+    for (cluster_block *one = left; one && keep_rooms; one = one->next) {
+        char error[TR_ERROR_SIZE];
+        if (!lobby_recover(net->lobby, (bytes){one->block.memory, one->block.size}, error)) {
+            keep_line(net, LEVEL_ERROR, NULL, error);
+        }
+    }
+    for (size_t i = 0; i < CLUSTER_PLAYERS; i++) {
+        net->stored[i].held &= keep_rooms;
+    }
+    free_blocks(left);
+}
+
+/* ---- Visitors ------------------------------------------------------------------------------ */
+
+void cluster_token(cluster *net, token_order order, uint8_t token[TR_TOKEN_SIZE]) {
+    order.protocol_id = CLUSTER_PROTOCOL;
+    order.now_unix_s = net->time.unix_ms / 1000;
+    if (!order.servers) {
+        order.servers = &net->address;
+        order.server_count = 1;
+    }
+    token_mint(&order, net->key, &net->random, token);
+}
+
+static visitor *add_visitor(cluster *net, const uint8_t token[TR_TOKEN_SIZE]) {
+    char error[TR_ERROR_SIZE];
+    visitor *who = calloc(1, sizeof *who);
+    tr_client_config config = {sizeof config, &net->game, .past_ms = 1};
+    who->client = tr_client_create(&config, error);
+    who->status = tr_client_get_status(who->client);
+    who->address = (address){{192, 0, 2, 1}, ++net->next_port, ADDRESS_IPV4};
+    memcpy(who->token, token, TR_TOKEN_SIZE);
+    who->next = net->visitors;
+    net->visitors = who;
+    return who;
+}
+
+token_public cluster_knock(cluster *net, uint64_t id, address from) {
+    uint8_t token[TR_TOKEN_SIZE], request[TOKEN_REQUEST_SIZE];
+    token_public read;
+    char error[TR_ERROR_SIZE];
+    cluster_token(net, (token_order){.id = id}, token);
+    token_read(token, &read, error);
+    token_request(&read, request);
+    cluster_inject(net, &from, (bytes){request, sizeof request});
+    return read;
+}
+
+visitor *cluster_visit(cluster *net, const uint8_t token[TR_TOKEN_SIZE]) {
+    char error[TR_ERROR_SIZE];
+    token_public read;
+    visitor *who = add_visitor(net, token);
+    who->link = tr_link_create(who->client, token, net->time.now_ns, error);
+    token_read(token, &read, error);
+    cipher_init(&who->up, CLUSTER_PROTOCOL, read.terms.up_key, true);
+    cipher_init(&who->down, CLUSTER_PROTOCOL, read.terms.down_key, true);
+    return who;
+}
+
+visitor *cluster_browse(cluster *net, const uint8_t token[TR_TOKEN_SIZE]) {
+    visitor *who = add_visitor(net, token);
+    cluster_open_stream(net, who, (bytes){token, TR_TOKEN_SIZE});
+    return who;
+}
+
+visitor *cluster_arrive(cluster *net, token_order order) {
+    uint8_t token[TR_TOKEN_SIZE];
+    cluster_token(net, order, token);
+    return cluster_visit(net, token);
+}
+
+visitor *cluster_play(cluster *net, token_order order) {
+    visitor *who = cluster_arrive(net, order);
+    if (!cluster_await(net, who, TR_PLAYING, 1000)) {
+        fprintf(stderr, "not playing: %s\n%s", who->status->explanation ?: "still connecting",
+                net->log);
+        abort();
+    }
+    return who;
+}
+
+void cluster_open_stream(cluster *net, visitor *who, bytes first) {
+    who->stream = ++net->next_stream;
+    lobby_stream(net->lobby, who->stream, first);
+}
+
+void cluster_cut_stream(cluster *net, visitor *who) {
+    shard_stream_closed(net->shards[who->stream_shard], who->connection, who->stream);
+    who->stream = who->connection = 0;
+}
+
+void visitor_tell(visitor *who, uint32_t kind, uint32_t value) {
+    bool sent = tr_client_send(who->client, kind, &(miner_number){value});
+    assert(sent);
+}
+
+miner visitor_self(cluster *net, visitor *who) {
+    const tr_world *view = tr_client_view(who->client, net->time.now_ns);
+    return *(const miner *)tr_get(view, tr_player_get(view, who->status->player)->entity, 0);
+}
+
+void visitor_hear(cluster *net, visitor *who, bytes data) {
+    uint64_t now_ns = net->time.now_ns, snapshots = who->status->snapshots;
+    who->bytes_down += data.size;
+    who->datagrams_down++;
+    if (who->deaf || who->frozen) {
+        return;
+    }
+    if (who->link) {
+        tr_link_receive(who->link, data.data, data.size, now_ns);
+    } else if (data.size > 0 && data.data[0] == SIGNAL_RESUME) {
+        memcpy(who->resume, data.data, who->resume_size = data.size);
+    } else if (data.size > 0) {
+        tr_client_receive(who->client, data.data, data.size, now_ns);
+    }
+    if (who->status->snapshots > snapshots) {
+        uint64_t gap_ns = who->snapshot_ns ? now_ns - who->snapshot_ns : 0;
+        who->gap_max_ns = gap_ns > who->gap_max_ns ? gap_ns : who->gap_max_ns;
+        who->snapshot_ns = now_ns;
+    }
+    for (const tr_notice *notice; (notice = tr_client_notice(who->client));) {
+        who->chimes += notice->kind == TR_NOTICE_EVENT;
+    }
+}
+
+static void visitor_act(cluster *net, visitor *who) {
+    uint64_t now_ns = net->time.now_ns;
+    uint8_t out[TR_DATAGRAM_MAX];
+    if (!who->link) {
+        bytes payload = {out, tr_client_update(who->client, now_ns, out)};
+        if (payload.size && who->connection && !who->mute) {
+            shard_stream_receive(net->shards[who->stream_shard], who->connection, payload, now_ns);
+        }
+        return;
+    }
+    for (size_t size;
+         tr_link_due_ns(who->link) <= now_ns && (size = tr_link_update(who->link, now_ns, out));) {
+        memcpy(who->last_up, out, who->last_up_size = size);
+        who->aes_up += note_nonce(net, &who->up, (bytes){out, size});
+        if (!who->mute && address_equal(link_server(who->link), &net->address)) {
+            ship(net, UP, net->latency_ms, (bytes){out, size})->datagram.from.peer = who->address;
+        }
+    }
+}
+
+/* ---- Running ------------------------------------------------------------------------------- */
+
+static void hand_to_node(cluster *net, uint32_t node, const datagram *received) {
+    if (node == NODE_LOBBY) {
+        lobby_receive(net->lobby, received);
+    } else {
+        shard_receive(net->shards[node], received);
+    }
+}
+
+void cluster_inject(cluster *net, const address *from, bytes data) {
+    uint32_t shards = net->options.shards;
+    bytes rest = data;
+    route taken = route_strip(&rest);
+    uint32_t node = taken.id && taken.hint < shards ? taken.hint : NODE_LOBBY;
+    hand_to_node(net, net->misdeliver ? (node + 1) % shards : node,
+                 &(datagram){{*from}, net->time.now_ns, .data = data});
+}
+
+static void deliver(cluster *net, parcel *one) {
+    bytes data = one->datagram.data = (bytes){one->data, one->datagram.data.size};
+    visitor *who = net->visitors;
+    if (one->kind == UP) {
+        cluster_inject(net, &one->datagram.from.peer, data);
+    } else if (one->kind == FORWARD) {
+        hand_to_node(net, one->node, &one->datagram);
+    } else if (one->kind == POST && one->node == NODE_LOBBY) {
+        lobby_deliver(net->lobby, one->message);
+    } else if (one->kind == POST) {
+        shard_deliver(net->shards[net->delivering = one->node], one->message);
+    } else if (one->kind == STREAM_DOWN && one->browser) {
+        visitor_hear(net, one->browser, data);
+    } else if (one->kind == DOWN) {
+        while (who && !address_equal(&who->address, &one->datagram.from.peer)) {
+            who = who->next;
+        }
+        net->stray_bytes += who ? 0 : data.size;
+        if (who) {
+            who->aes_down += note_nonce(net, &who->down, data);
+            visitor_hear(net, who, data);
+        }
+    }
+    one->kind = DONE;
+}
+
+static void step(cluster *net) {
+    net->time.now_ns += MS;
+    net->time.unix_ms++;
+    lobby_update(net->lobby, net->time);
+    for (visitor *who = net->visitors; who; who = who->next) {
+        if (!who->frozen) {
+            visitor_act(net, who);
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < net->parcel_count; i++) {
+        parcel *one = &net->parcels[i];
+        if (one->kind != ANSWER && one->due_ns <= net->time.now_ns) {
+            deliver(net, one);
+        }
+        if (one->kind != DONE && kept++ != i) {
+            net->parcels[kept - 1] = *one;
+        }
+    }
+    net->parcel_count = kept;
+    for (uint32_t i = 0; i < net->options.shards; i++) {
+        shard_update(net->shards[i], net->time.now_ns);
+    }
+}
+
+void cluster_run(cluster *net, uint32_t ms) {
+    while (ms-- > 0) {
+        step(net);
+    }
+}
+
+bool cluster_await(cluster *net, const visitor *who, tr_client_state state, uint32_t ms) {
+    while (who->status->state != state && ms-- > 0) {
+        step(net);
+    }
+    return who->status->state == state;
+}
+
+uint64_t cluster_dropped(const cluster *net, drop_reason reason) {
+    uint64_t count = lobby_get_stats(net->lobby).node.dropped[reason];
+    for (uint32_t i = 0; i < net->options.shards; i++) {
+        count += shard_get_stats(net->shards[i])->node.dropped[reason];
+    }
+    return count;
+}
