@@ -32,7 +32,10 @@ __attribute__((constructor)) static void remember_launch(int argc, char **argv) 
     const char *given = (const char *)getauxval(AT_EXECFN);
     char directory[PATH_MAX] = "";
     bool relative = given[0] != '/' && getcwd(directory, sizeof directory);
-    (void)!snprintf(program, sizeof program, "%s%s%s", directory, relative ? "/" : "", given);
+    if (snprintf(program, sizeof program, "%s%s%s", directory, relative ? "/" : "", given) >=
+        PATH_MAX) {
+        program[0] = 0;
+    }
     arguments = calloc((size_t)argc + 1, sizeof *argv); /* in order: getopt permutes them */
     if (arguments) {
         memcpy(arguments, argv, (size_t)argc * sizeof *argv);
