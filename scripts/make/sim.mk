@@ -1,0 +1,18 @@
+# The simulator. `make soak` runs SEEDS seeds from SEED; GAME picks one game, or a user's module.
+
+SEED ?= 1
+SEEDS ?= 1000
+
+$(BUILD)/simulator: $(call objects,$(wildcard test/sim/*.c) src/cli/cli.c $(SERVER_SOURCES)) \
+		| games
+	$(LINK) -rdynamic $^ $(LIBS) -o $@
+
+.PHONY: test-sim soak
+TEST_SUITES += test-sim
+test-sim: $(BUILD)/simulator
+	$(BUILD)/simulator --seeds 48 --thorough
+	$(MAKE) $(ASAN) $(BUILD)/asan/simulator
+	ASAN_OPTIONS=abort_on_error=1 $(BUILD)/asan/simulator --seed 1001 --seeds 4
+
+soak: $(BUILD)/simulator
+	$(BUILD)/simulator --seed $(SEED) --seeds $(SEEDS) $(if $(GAME),--game $(GAME))

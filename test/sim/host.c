@@ -1,0 +1,469 @@
+/* The server's machine: sockets, queues between threads, room memory, and a process that crashes
+ * and is upgraded. A crash copies the memory as it is at that instant; the process then runs on
+ * unheard until it can be freed, and the next one starts from the copy. */
+#include <stdlib.h>
+
+#include "sim/field.h"
+#include "simulator.h"
+
+static node *node_at(sim *s, uint32_t index) {
+    return &s->host.nodes[index == NODE_LOBBY ? s->host.config.shards : index];
+}
+
+static void *copy_of(const void *memory, size_t size) {
+    return memcpy(sim_allocate(size), memory, size);
+}
+
+static void stop_process(sim *s) {
+    host *h = &s->host;
+    truth_process_stopped(s);
+    for (uint32_t i = 0; i < h->block_count; i++) {
+        const room_block *block = &h->blocks[i];
+        h->remains[h->remains_count++] = (bytes){copy_of(block->memory, block->size), block->size};
+    }
+    for (uint32_t i = 0; i < s->peer_count; i++) {
+        stream_end(&s->peers[i]);
+    }
+    h->dead = true;
+    h->doom = DOOM_NONE;
+}
+
+static void die(sim *s) {
+    sim_trace(s, "the server crashes (doom %d)", s->host.doom);
+    s->counts->crashes++;
+    s->claims_lost = true;
+    s->host.start_ns = s->now_ns + sim_between(s, 1, 800) * MS;
+    stop_process(s);
+}
+
+static bool is_doomed(sim *s, doom here) {
+    return s->host.doom == here && s->host.doom_countdown-- == 0;
+}
+
+/* ---- What the lobby and the shards ask of their host ---------------------------------------- */
+
+static uint8_t *on_buffer(void *context) {
+    return ((node *)context)->buffer;
+}
+
+static void on_send(void *context, const address_pair *to, size_t size) {
+    node *from = context;
+    sim *s = from->sim;
+    if (s->host.dead) {
+        return;
+    }
+    if (s->schema->game.rollback) {
+        truth_capture(s); /* each tick's hash, even while catching up */
+    }
+    peer_send_down(s, &to->peer, (bytes){from->buffer, size});
+    if (is_doomed(s, DOOM_AT_SEND)) {
+        die(s);
+    }
+}
+
+static bool on_forward(void *context, uint32_t to, const datagram *sealed) {
+    sim *s = ((node *)context)->sim;
+    uint8_t packed[sizeof(datagram) + DATAGRAM_IN_MAX];
+    memcpy(packed, sealed, sizeof(datagram));
+    memcpy(packed + sizeof(datagram), sealed->data.data, sealed->data.size);
+    sim_queue(&node_at(s, to)->forwarded, 0, (bytes){packed, sizeof(datagram) + sealed->data.size},
+              s->now_ns);
+    s->counts->forwarded++;
+    return true;
+}
+
+static bool on_post(void *context, uint32_t to, message letter) {
+    sim *s = ((node *)context)->sim;
+    if (sim_chance(s, s->host.refused_letters)) {
+        return false;
+    }
+    sim_queue(&node_at(s, to)->letters, 0, (bytes){(uint8_t *)&letter, sizeof(letter)}, s->now_ns);
+    return true;
+}
+
+static void on_log(void *context, log_level level, const void *kind, const char *line) {
+    (void)kind;
+    sim *s = ((node *)context)->sim;
+    if (s->host.dead) {
+        return;
+    }
+    sim_trace(s, "server: %s", line);
+    if (level == LEVEL_ERROR) {
+        sim_fail(s, "the server logged an error: %s", line);
+    }
+}
+
+static bool on_allocate(void *context, const match_identity *identity, room_block *block,
+                        char error[TR_ERROR_SIZE]) {
+    (void)identity;
+    (void)error;
+    host *h = &((node *)context)->sim->host;
+    if (h->block_count == BLOCKS_MAX) {
+        abort();
+    }
+    block->handle = sim_allocate(block->size + 64);
+    block->memory = (void *)align_up((uintptr_t)block->handle, 64);
+    h->blocks[h->block_count++] = *block;
+    return true;
+}
+
+static void on_opened(void *context, const room_block *block, room *opened) {
+    sim *s = ((node *)context)->sim;
+    if (!s->host.dead) {
+        truth_opened(s, opened, block->memory);
+    }
+}
+
+static void on_release(void *context, const room_block *block, room *stopped) {
+    sim *s = ((node *)context)->sim;
+    host *h = &s->host;
+    if (h->dead) {
+        return;
+    }
+    truth_released(s, stopped);
+    for (uint32_t i = 0; i < h->block_count; i++) {
+        if (h->blocks[i].handle == block->handle) {
+            h->blocks[i] = h->blocks[--h->block_count];
+        }
+    }
+    free(block->handle);
+}
+
+static void on_event(void *context, room *source, const emission *emitted) {
+    sim *s = ((node *)context)->sim;
+    if (s->host.dead) {
+        return;
+    }
+    ledger_emitted(s, source, emitted);
+    if (is_doomed(s, DOOM_IN_TICK)) {
+        die(s);
+    }
+}
+
+static void on_shot(void *context, room *source, const tr_shot *shot, const tr_ray *ray,
+                    const shot_view *view) {
+    (void)ray;
+    sim *s = ((node *)context)->sim;
+    if (!s->host.dead) {
+        ledger_server_shot(s, source, shot, view);
+    }
+}
+
+static void on_crash_point(void *context) {
+    sim *s = ((node *)context)->sim;
+    uint32_t step = s->host.checkpoint_step++;
+    if (s->host.dead || step >= CHECKPOINT_STEPS_MAX) {
+        return;
+    }
+    if (is_doomed(s, DOOM_IN_CHECKPOINT)) {
+        s->counts->crashes_at_step[step]++;
+        die(s);
+    }
+    /* With one room, these can only be the steps of one checkpoint. */
+    if (s->host.block_count == 1) {
+        s->counts->checkpoint_steps = latest(s->counts->checkpoint_steps, step + 1);
+    }
+}
+
+/* ---- The process ---------------------------------------------------------------------------- */
+
+static node_host node_host_of(node *self) {
+    return (node_host){self,    on_buffer,      on_send,         on_forward,
+                       on_post, stream_on_send, stream_on_close, {on_log, self}};
+}
+
+static lobby_time time_of(const sim *s) {
+    return (lobby_time){s->now_ns, sim_unix_ms(s)};
+}
+
+static void start_process(sim *s) {
+    host *h = &s->host;
+    char error[TR_ERROR_SIZE];
+    h->dead = h->upgrading = false;
+    h->lobby = lobby_create(&h->config, time_of(s), error);
+    bool sound = h->lobby != NULL;
+    for (uint32_t i = 0; sound && i < h->config.shards; i++) {
+        node *self = &h->nodes[i];
+        shard_config config = {
+            s->schema,
+            i,
+            h->config.shards,
+            h->config.max_players,
+            .save_interval_s = 5,
+            .random = &h->random,
+            .store = h->config.store,
+            .host = {node_host_of(self), stream_on_adopt, .event = on_event, .shot = on_shot,
+                     .crash_point = on_crash_point},
+        };
+        sound = (self->shard = shard_create(&config, s->now_ns, error)) != NULL;
+    }
+    for (uint32_t i = 0; i < h->remains_count; i++) {
+        sound = sound && lobby_recover(h->lobby, h->remains[i], error);
+        free((void *)h->remains[i].data);
+    }
+    h->remains_count = 0;
+    for (uint32_t i = 0; i <= h->config.shards; i++) {
+        h->nodes[i].due_ns = h->nodes[i].stalled_until_ns = s->now_ns;
+    }
+    if (!sound) {
+        sim_fail(s, "the server did not start: %s", error);
+    }
+}
+
+static void free_process(sim *s) {
+    host *h = &s->host;
+    h->dead = true;
+    for (uint32_t i = 0; i <= h->config.shards; i++) {
+        node *self = &h->nodes[i];
+        if (self->shard) {
+            shard_destroy(self->shard);
+        }
+        self->shard = NULL;
+        impair_clear(&self->forwarded);
+        impair_clear(&self->letters);
+    }
+    if (h->lobby) {
+        lobby_destroy(h->lobby);
+    }
+    h->lobby = NULL;
+    impair_clear(&s->answers);
+    while (h->block_count > 0) {
+        free(h->blocks[--h->block_count].handle);
+    }
+}
+
+static void receive(sim *s, node *self, const datagram *received) {
+    if (self->shard) {
+        shard_receive(self->shard, received);
+    } else {
+        lobby_receive(s->host.lobby, received);
+    }
+}
+
+/* True if there were any. */
+static bool deliver_letters(sim *s, node *self) {
+    bool any = false;
+    for (const impair_datagram *due; (due = impair_take(&self->letters, s->now_ns)); any = true) {
+        message letter;
+        memcpy(&letter, due->data, sizeof(letter));
+        if (self->shard) {
+            shard_deliver(self->shard, letter);
+        } else {
+            lobby_deliver(s->host.lobby, letter);
+        }
+    }
+    return any;
+}
+
+static void wake(sim *s, node *self) {
+    host *h = &s->host;
+    h->checkpoint_step = 0;
+    if (!self->shard) {
+        lobby_update(h->lobby, time_of(s));
+    }
+    deliver_letters(s, self);
+    for (const impair_datagram *due; !h->dead && (due = impair_take(&self->forwarded, NEVER));) {
+        datagram received;
+        memcpy(&received, due->data, sizeof(received));
+        received.data.data = due->data + sizeof(received);
+        receive(s, self, &received);
+    }
+    for (const impair_datagram *due; !h->dead && (due = impair_take(&self->socket, s->now_ns));) {
+        receive(
+            s, self,
+            &(datagram){{peer_arrived(s, due->tag)}, due->due_ns, .data = {due->data, due->size}});
+    }
+    stream_read(self);
+    if (self->shard && !h->dead && shard_update(self->shard, s->now_ns)) {
+        truth_capture(s);
+    }
+    self->due_ns = self->shard ? shard_due_ns(self->shard) : lobby_due_ns(h->lobby);
+    self->due_ns = latest(self->due_ns, s->now_ns + MS / 10) + sim_between(s, 0, MS / 10);
+}
+
+/* Workers wake on their timers alone; the lobby wakes for whatever comes. */
+static uint64_t node_due_ns(const sim *s, const node *self) {
+    uint64_t due_ns = self->due_ns;
+    if (!self->shard) {
+        due_ns = earliest(earliest(due_ns, impair_due_ns(&self->socket)),
+                          earliest(impair_due_ns(&self->forwarded), impair_due_ns(&self->letters)));
+        due_ns = earliest(due_ns, earliest(impair_due_ns(&s->answers), stream_due_ns(self)));
+    }
+    return latest(due_ns, self->stalled_until_ns);
+}
+
+/* As the server does it: see LOBBY_PAUSED. The next process has other rules. */
+static void hand_over(sim *s) {
+    host *h = &s->host;
+    for (bool busy = true; busy && !h->dead;) {
+        double refused = h->refused_letters;
+        h->refused_letters = 0;
+        lobby_update(h->lobby, time_of(s));
+        busy = false;
+        for (uint32_t i = 0; i <= h->config.shards; i++) {
+            busy |= h->nodes[i].shard && !shard_flush(h->nodes[i].shard);
+            busy |= deliver_letters(s, &h->nodes[i]);
+        }
+        h->refused_letters = refused;
+    }
+    for (const truth *each = s->truths; each && !h->dead; each = each->next) {
+        if (each->live) {
+            h->checkpoint_step = 0;
+            room_checkpoint(each->live);
+        }
+    }
+    if (!h->dead) {
+        sim_trace(s, "the server is upgraded");
+        s->counts->upgrades++;
+        h->config.rules++;
+        h->start_ns = s->now_ns + sim_between(s, 1, 150) * MS;
+        stop_process(s);
+    }
+}
+
+uint64_t host_due_ns(const sim *s) {
+    const host *h = &s->host;
+    uint64_t due_ns = h->lobby ? NEVER : h->start_ns;
+    for (uint32_t i = 0; h->lobby && i <= h->config.shards; i++) {
+        due_ns = earliest(due_ns, node_due_ns(s, &h->nodes[i]));
+    }
+    return due_ns;
+}
+
+void host_run(sim *s) {
+    host *h = &s->host;
+    if (!h->lobby) {
+        /* Sockets outlast an upgrade, but not a crash. */
+        for (uint32_t i = 0; !h->upgrading && i <= h->config.shards; i++) {
+            while (impair_take(&h->nodes[i].socket, s->now_ns)) {
+            }
+        }
+        start_process(s);
+        return;
+    }
+    for (uint32_t i = 0; i <= h->config.shards && !h->dead; i++) {
+        if (node_due_ns(s, &h->nodes[i]) <= s->now_ns) {
+            wake(s, &h->nodes[i]);
+        }
+    }
+    if (h->upgrading && !h->dead && lobby_get_stats(h->lobby).joining == 0) {
+        hand_over(s);
+    }
+    if (h->dead) {
+        free_process(s);
+    }
+}
+
+void host_crash(sim *s, doom when) {
+    host *h = &s->host;
+    if (!h->lobby) {
+        return;
+    }
+    h->doom = when;
+    h->doom_countdown = (uint32_t)sim_between(s, 0, 9);
+    if (when == DOOM_NONE) {
+        die(s);
+        free_process(s);
+    }
+}
+
+void host_upgrade(sim *s) {
+    if (s->host.lobby) {
+        lobby_set_mode(s->host.lobby, LOBBY_PAUSED);
+        s->host.upgrading = true;
+    }
+}
+
+impair_queue *host_socket(sim *s, bytes sent) {
+    uint32_t shards = s->host.config.shards;
+    route hinted = route_strip(&sent);
+    uint32_t index = hinted.id && hinted.hint < shards ? hinted.hint : shards;
+    return &s->host.nodes[sim_chance(s, s->host.misrouted) ? sim_between(s, 0, shards) : index]
+                .socket;
+}
+
+const char *host_leftover(const sim *s) {
+    const host *h = &s->host;
+    lobby_stats stats = lobby_get_stats(h->lobby);
+    for (uint32_t i = 0; i < h->config.shards; i++) {
+        const shard_stats *worker = shard_get_stats(h->nodes[i].shard);
+        if (worker->connections || worker->rooms) {
+            return worker->connections ? "a worker's connection" : "a worker's room";
+        }
+    }
+    for (uint32_t i = 0; i < PEERS_MAX && !s->claims_lost; i++) {
+        if (s->profiles[i].held) {
+            return "a claim on a profile";
+        }
+    }
+    return stats.players || stats.joining  ? "a player"
+           : stats.rooms || h->block_count ? "a room"
+                                           : NULL;
+}
+
+/* Server-side bots, and matches short enough to end, in games that have such settings. */
+static void choose_settings(sim *s) {
+    static const struct {
+        const char *name;
+        uint64_t low, high;
+    } choices[] = {{"bots", 1, 4},
+                   {"map", 0, 1},
+                   {"kill_limit", 3, 9},
+                   {"rounds", 1, 2},
+                   {"round_seconds", 15, 30},
+                   {"wins", 1, 3}};
+    const record *settings = &s->schema->settings;
+    memcpy(s->host.settings, settings->initial, settings->size);
+    for (size_t i = 0; i < TR_COUNT(choices); i++) {
+        const tr_field *field = field_find(settings, choices[i].name);
+        double value = (double)sim_between(s, choices[i].low, choices[i].high);
+        if (field && sim_chance(s, 50) && value >= field->min &&
+            (!field->max || value <= field->max)) {
+            field_set(field, s->host.settings, 0, value);
+        }
+    }
+}
+
+void host_open(sim *s) {
+    static const uint64_t wraps[] = {UINT64_C(1) << 16, UINT64_C(1) << 24, UINT64_C(1) << 32};
+    host *h = &s->host;
+    memcpy(h->random.seed, &s->random, sizeof(s->random));
+    h->config = (lobby_config){
+        .schema = s->schema,
+        .settings = h->settings,
+        .protocol_id = PROTOCOL_ID,
+        .addresses = {{{192, 0, 2, 1}, 7777, ADDRESS_IPV4}},
+        .address_count = 1,
+        .max_players = 4 * PEERS_MAX,
+        .spent = sim_allocate(LOBBY_SPENT_SIZE),
+        .random = &h->random,
+        .store = store_fake(s),
+    };
+    h->config.shards = (uint32_t)sim_between(s, 1, WORKERS_MAX);
+    if (sim_chance(s, 40)) {
+        h->config.first_tick = wraps[sim_between(s, 0, TR_COUNT(wraps) - 1)];
+        h->config.first_tick -= sim_between(s, 1, 1000);
+    }
+    entropy_fill(&h->random, h->config.key, KEY_SIZE);
+    for (uint32_t i = 0; i <= h->config.shards; i++) {
+        h->nodes[i] = (node){s, i < h->config.shards ? i : NODE_LOBBY};
+    }
+    h->config.host =
+        (lobby_host){node_host_of(node_at(s, NODE_LOBBY)), on_allocate, on_opened, on_release};
+    h->misrouted = sim_chance(s, 30) ? 5 : 0;
+    h->refused_letters = sim_chance(s, 30) ? 30 : 0;
+    choose_settings(s);
+    start_process(s);
+}
+
+void host_close(sim *s) {
+    host *h = &s->host;
+    free_process(s);
+    for (uint32_t i = 0; i <= h->config.shards; i++) {
+        impair_clear(&h->nodes[i].socket);
+    }
+    while (h->remains_count > 0) {
+        free((void *)h->remains[--h->remains_count].data);
+    }
+    free(h->config.spent);
+}

@@ -1,0 +1,156 @@
+/* Things that must happen once: events, reliable messages, verdicts on shots, and nonces. */
+#include <inttypes.h>
+
+#include "simulator.h"
+
+enum { ANY_EVENT = EVENTS_MAX };
+
+static bool may_hear(const tr_world *world, const emission *emitted, tr_player listener) {
+    tr_audience audience = world->schema->events[emitted->event].def.audience;
+    tr_player owner = tr_owner(world, emitted->source);
+    const tr_player_info *owning = tr_player_get(world, owner);
+    const tr_player_info *listening = tr_player_get(world, listener);
+    if (audience == TR_SERVER || audience == TR_ALL || !emitted->source) {
+        return audience != TR_SERVER;
+    }
+    return owner == listener || emitted->predictor == listener ||
+           (audience == TR_TEAM && owning && owning->team && owning->team == listening->team);
+}
+
+/* Each emission gives everyone in its audience the right to be told of it once. */
+void ledger_emitted(sim *s, const room *source, const emission *emitted) {
+    const match *live = room_match(source);
+    const tr_world *world = live->world;
+    for (tr_player player = TR_NOBODY; (player = tr_player_next(world, player)) != TR_NOBODY;) {
+        if (!tr_player_get(world, player)->bot && may_hear(world, emitted, player)) {
+            ++*COUNTER_AT(&s->emitted, live->identity.seed, (uint64_t)player, tr_tick(world),
+                          emitted->event, emitted->source);
+        }
+    }
+}
+
+/* A recovery finishes a torn tick where no hook can see it. */
+void ledger_torn(sim *s, const truth *of, uint64_t tick) {
+    *COUNTER_AT(&s->emitted, of->seed, tick, ANY_EVENT) = true;
+}
+
+static void check_echo(peer *p, const echo *got) {
+    session *now = &p->session;
+    echo *last = &now->last_echo[got->peer % PEERS_MAX];
+    /* Another's messages may have begun before this client came, but its own did not. */
+    bool first = got->session > last->session &&
+                 (got->number == 1 || (!last->session && got->session != now->serial));
+    p->sim->counts->echoes++;
+    if (!first && (got->session != last->session || got->number != last->number + 1)) {
+        sim_fail(p->sim,
+                 "peer %" PRIu32 " got reliable message %" PRIu32 " of token %" PRIu32
+                 " after message %" PRIu32 " of token %" PRIu32,
+                 p->index, got->number, got->session, last->number, last->session);
+    }
+    *last = *got;
+}
+
+void ledger_notice(peer *p, const tr_notice *notice) {
+    sim *s = p->sim;
+    const truth *of = truth_of_peer(p);
+    if (!of || (notice->kind != TR_NOTICE_EVENT && notice->kind != TR_NOTICE_CANCELLED)) {
+        return;
+    }
+    if (s->subject->echoes && notice->event == s->subject->echo_event) {
+        check_echo(p, notice->data);
+        return;
+    }
+    bool cancelled = notice->kind == TR_NOTICE_CANCELLED;
+    int64_t *told =
+        COUNTER_AT(&s->told, p->session.serial, notice->tick, notice->event, notice->source);
+    *told += cancelled ? -1 : 1;
+    *(cancelled ? &s->counts->cancellations : &s->counts->events) += 1;
+    if (*told < 0) {
+        sim_fail(s, "peer %" PRIu32 " had an event cancelled that it was never told of", p->index);
+    }
+    session *now = &p->session;
+    if (!cancelled && now->heard_count - now->heard_settled < HEARD_KEPT) {
+        now->heard[now->heard_count++ % HEARD_KEPT] =
+            (heard){notice->tick, notice->event, notice->source};
+    }
+}
+
+/* What a client was told, less what was cancelled, is no more than what happened. */
+void ledger_settle(peer *p) {
+    sim *s = p->sim;
+    session *now = &p->session;
+    uint64_t confirmed = now->newest_frame * s->schema->snapshot_ticks;
+    for (; now->heard_settled < now->heard_count; now->heard_settled++) {
+        const heard *one = &now->heard[now->heard_settled % HEARD_KEPT];
+        if (one->tick + SETTLED_S * s->schema->game.tick_hz > confirmed) {
+            return;
+        }
+        int64_t told = *COUNTER_AT(&s->told, now->serial, one->tick, one->event, one->source);
+        int64_t emitted = *COUNTER_AT(&s->emitted, now->truth->seed, (uint64_t)now->status->player,
+                                      one->tick, one->event, one->source);
+        if (told > emitted && !*COUNTER_AT(&s->emitted, now->truth->seed, one->tick, ANY_EVENT)) {
+            sim_fail(s,
+                     "peer %" PRIu32 " was told %" PRId64 " times of a %s from entity %#" PRIx32
+                     " in tick %" PRIu64 ", which happened %" PRId64 " times for it",
+                     p->index, told, s->schema->events[one->event].record.name, one->source,
+                     one->tick, emitted);
+        }
+    }
+}
+
+void ledger_client_shot(void *context, uint64_t tick, uint32_t ordinal, const tr_ray *ray,
+                        const tr_hit *hit) {
+    (void)ordinal;
+    session *now = &((peer *)context)->session;
+    now->shots[now->shot_count++ % SHOTS_KEPT] =
+        (shot_seen){tick, ray->origin, ray->direction, hit->seen};
+}
+
+static bool same_vector(tr_vec3 a, tr_vec3 b) {
+    return a.x == b.x && a.y == b.y && a.z == b.z;
+}
+
+/* The shooter was predicted correctly if it cast the same ray in the same tick. */
+void ledger_server_shot(sim *s, const room *source, const tr_shot *shot, const shot_view *view) {
+    const tr_world *world = room_match(source)->world;
+    const tr_player_info *shooter = tr_player_get(world, shot->player);
+    if (shooter->bot || view->kind != VIEW_REWOUND) {
+        return;
+    }
+    peer *p = &s->peers[shooter->id - FIRST_PLAYER_ID];
+    const session *now = &p->session;
+    for (uint32_t i = 0; now->truth && now->truth->live == source && i < SHOTS_KEPT; i++) {
+        const shot_seen *own = &now->shots[i];
+        if (own->tick == tr_tick(world) && same_vector(own->origin, shot->origin) &&
+            same_vector(own->direction, shot->direction)) {
+            s->counts->shots++;
+            s->counts->hits += own->seen != 0;
+            if (own->seen != shot->hit.seen) {
+                sim_fail(s,
+                         "peer %" PRIu32 " struck entity %#" PRIx32 " in tick %" PRIu64
+                         ", and its rewound ray %#" PRIx32 " (view %.2f, accepted as %.2f)",
+                         p->index, own->seen, own->tick, shot->hit.seen,
+                         (double)view->claimed / (1 << SUBTICK_BITS),
+                         (double)view->accepted / (1 << SUBTICK_BITS));
+            }
+        }
+    }
+}
+
+void ledger_sealed(sim *s, uint32_t serial, int way, bytes sealed) {
+    packet header;
+    route_strip(&sealed);
+    if (!packet_peek(sealed, &header)) {
+        return;
+    }
+    /* One bit for each sequence, so that the map stays in the cache. */
+    uint64_t *used =
+        (uint64_t *)COUNTER_AT(&s->nonces, serial, (uint64_t)way, header.aes, header.sequence / 64);
+    uint64_t bit = UINT64_C(1) << header.sequence % 64;
+    s->counts->nonces++;
+    if (*used & bit) {
+        sim_fail(s, "the %s sealed twice with token %" PRIu32 "'s key and nonce %" PRIu64,
+                 way == UP ? "client" : "server", serial, header.sequence);
+    }
+    *used |= bit;
+}

@@ -1,0 +1,320 @@
+/* A player's machine: its clock, its path to the server, and one session after another. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "client/probe.h"
+#include "link/link.h"
+#include "simulator.h"
+#include "wire/payload.h"
+
+/* A silence that, with the wait for the next datagram, may come to the token's timeout. */
+static const uint64_t EXCUSED_SILENCE_NS = TOKEN_TIMEOUT_S * SECOND - 1500 * MS;
+
+typedef struct old_key {
+    struct old_key *next;
+    uint32_t serial;
+    uint16_t port;
+    cipher down;
+} old_key;
+
+static uint64_t local_ns(const peer *p) {
+    int64_t elapsed_ns = (int64_t)(p->sim->now_ns - p->sim->start_ns);
+    return p->clock_offset_ns + (uint64_t)(elapsed_ns + elapsed_ns * p->drift_ppm / 1000000);
+}
+
+bool peer_is_playing(const peer *p) {
+    return p->session.client && p->session.status->state == TR_PLAYING;
+}
+
+/* ---- The path ------------------------------------------------------------------------------- */
+
+static void note_sent(sim *s, bytes sealed) {
+    s->digest = hash_bytes(sealed.data, sealed.size, s->digest + s->now_ns);
+}
+
+void peer_heard(peer *p, int way) {
+    p->session.excused |= p->sim->now_ns - p->heard_ns[way] > EXCUSED_SILENCE_NS;
+    p->heard_ns[way] = p->sim->now_ns;
+}
+
+static void send_up(peer *p, bytes sealed) {
+    sim *s = p->sim;
+    p->session.routed = sealed.data[0] == ROUTE_MARKER;
+    note_sent(s, sealed);
+    if (!p->session.replayed) {
+        ledger_sealed(s, p->session.serial, UP, sealed);
+    }
+    if (s->now_ns >= p->dark_until_ns[UP]) {
+        impair_send(&p->up, host_socket(s, sealed), p->index << 16 | p->port, sealed, s->now_ns);
+    }
+}
+
+address peer_arrived(sim *s, uint64_t tag) {
+    peer_heard(&s->peers[tag >> 16], UP);
+    return (address){{198, 51, 100, (uint8_t)(tag >> 16)}, (uint16_t)tag, ADDRESS_IPV4};
+}
+
+/* Which token's key sealed it. Only an address that several sessions have used needs trying. */
+static uint32_t sealed_for(peer *p, uint16_t port, bytes sealed) {
+    packet header;
+    uint8_t plain[PACKET_BODY_MAX];
+    bytes body;
+    bool readable = packet_peek(sealed, &header);
+    for (const old_key *old = p->old_keys; old && readable; old = old->next) {
+        if ((old->port == port || port != p->port) &&
+            packet_open(&old->down, &header, plain, &body)) {
+            return old->serial;
+        }
+    }
+    return p->session.serial;
+}
+
+void peer_send_down(sim *s, const address *to, bytes sealed) {
+    peer *p = &s->peers[to->ip[3]];
+    note_sent(s, sealed);
+    ledger_sealed(s, sealed_for(p, to->port, sealed), DOWN, sealed);
+    if (s->now_ns >= p->dark_until_ns[DOWN]) {
+        impair_send(&p->down, &p->inbox, to->port, sealed, s->now_ns);
+        if (!p->frame_ns) {
+            p->due_ns = earliest(p->due_ns, impair_due_ns(&p->inbox));
+        }
+    }
+}
+
+/* ---- Sessions ------------------------------------------------------------------------------- */
+
+static void mint_token(peer *p) {
+    sim *s = p->sim;
+    token_order order = {PROTOCOL_ID, FIRST_PLAYER_ID + p->index, sim_unix_ms(s) / 1000,
+                         .servers = s->host.config.addresses, .server_count = 1};
+    snprintf(order.user.name, TR_NAME_SIZE, "peer %" PRIu32, p->index);
+    order.user.spectator = p->spectator;
+    order.user.team = (uint8_t)sim_between(s, 0, 2);
+    p->session = (session){.serial = ++s->session_count};
+    p->session.names_room = !s->calm && sim_chance(s, 15);
+    snprintf(order.user.room, TR_NAME_SIZE, "%s", p->session.names_room ? "side" : "");
+    token_mint(&order, s->host.config.key, &s->host.random, p->session.token);
+
+    token_public terms;
+    char error[TR_ERROR_SIZE];
+    token_read(p->session.token, &terms, error);
+    cipher_init(&p->session.down, PROTOCOL_ID, terms.terms.down_key, true);
+}
+
+static void present_token(peer *p) {
+    sim *s = p->sim;
+    session *now = &p->session;
+    char error[TR_ERROR_SIZE];
+    tr_client_config config = {sizeof(config), &s->subject->game, .past_ms = 200,
+                               .bot = !p->spectator, .bot_seed = impair_random(&s->random)};
+    config.behaviour = sim_chance(s, 80) ? TR_PLAY : TR_BENCH;
+    now->client = tr_client_create(&config, error);
+    if (now->client && !p->browser) {
+        now->link = tr_link_create(now->client, now->token, local_ns(p), error);
+    }
+    if (!now->client || (!now->link && !p->browser)) {
+        fprintf(stderr, "cannot make a client: %s\n", error);
+        abort();
+    }
+    now->status = tr_client_get_status(now->client);
+    client_set_probe(now->client,
+                     &(client_probe){p, truth_check_sample, ledger_client_shot, truth_check_hash});
+    if (p->browser) {
+        stream_dial(p);
+    } else if (sim_chance(s, 15)) {
+        link_disable_route(now->link);
+    } else if (sim_chance(s, 15)) {
+        link_disable_aes(now->link);
+    }
+    p->port += sim_chance(s, 70);
+    p->heard_ns[UP] = p->heard_ns[DOWN] = s->now_ns;
+    p->join_ns = NEVER;
+    p->converged = false;
+    sim_trace(s, "peer %" PRIu32 " connects from port %u with token %" PRIu32, p->index, p->port,
+              now->serial);
+}
+
+static void flush(peer *p) {
+    uint8_t sealed[TR_DATAGRAM_MAX];
+    if (p->browser) {
+        size_t size = tr_client_update(p->session.client, local_ns(p), sealed);
+        if (size) {
+            stream_send_up(p, (bytes){sealed, size});
+        }
+        return;
+    }
+    for (size_t size; (size = tr_link_update(p->session.link, local_ns(p), sealed));) {
+        send_up(p, (bytes){sealed, size});
+    }
+}
+
+void peer_leave(peer *p, bool polite, uint64_t away_ns) {
+    session *over = &p->session;
+    p->join_ns = p->due_ns = p->sim->closing ? NEVER : p->sim->now_ns + away_ns;
+    if (!over->client) {
+        return;
+    }
+    sim_trace(p->sim, "peer %" PRIu32 " %s", p->index, polite ? "leaves" : "vanishes");
+    if (polite) {
+        tr_client_close(over->client, TR_LEFT, NULL);
+        flush(p);
+    } else if (p->browser) {
+        stream_break(p);
+    }
+    tr_link_destroy(over->link);
+    tr_client_destroy(over->client);
+    over->client = NULL;
+    old_key *old = aligned_alloc(_Alignof(old_key), sizeof(old_key));
+    *old = (old_key){p->old_keys, over->serial, p->port, over->down};
+    p->old_keys = old;
+}
+
+void peer_replay_token(peer *p) {
+    if (!peer_is_playing(p)) {
+        return;
+    }
+    peer_leave(p, sim_chance(p->sim, 50), 0);
+    session spent = {p->session.serial, .down = p->session.down, .replayed = true};
+    memcpy(spent.token, p->session.token, TR_TOKEN_SIZE);
+    p->session = spent;
+    p->sim->counts->spent_tokens++;
+    present_token(p);
+}
+
+static bool is_justified(peer *p) {
+    peer_heard(p, UP);
+    peer_heard(p, DOWN);
+    const session *closed = &p->session;
+    switch (closed->status->reason) {
+    case TR_MATCH_OVER:
+        p->sim->counts->matches_ended++;
+        return true;
+    case TR_TIMED_OUT:
+        p->sim->counts->timeouts++;
+        return closed->excused || closed->replayed;
+    case TR_FULL:
+        return !closed->joined && closed->names_room;
+    default:
+        return !closed->joined && (closed->excused || closed->replayed);
+    }
+}
+
+static void follow_state(peer *p) {
+    sim *s = p->sim;
+    session *now = &p->session;
+    const tr_client_status *status = now->status;
+    if (status->desyncs || status->notices_dropped) {
+        sim_fail(s, "peer %" PRIu32 " %s", p->index, status->desyncs ? "desynced" : "lost notices");
+    }
+    if (status->state == TR_PLAYING && !now->joined) {
+        sim_trace(s, "peer %" PRIu32 " is player %d in %s", p->index, status->player, status->room);
+        now->joined = true;
+        s->counts->joins++;
+        s->counts->spectators += p->spectator;
+        if (now->replayed) {
+            sim_fail(s, "peer %" PRIu32 " was admitted twice with one token", p->index);
+        }
+    } else if (status->state == TR_CLOSED) {
+        sim_trace(s, "peer %" PRIu32 " is closed: %s", p->index, status->explanation);
+        if (!is_justified(p)) {
+            sim_fail(s, "peer %" PRIu32 " was %s for no good reason: %s: %s", p->index,
+                     now->joined ? "dropped" : "refused", reason_name(status->reason),
+                     status->explanation);
+        }
+        peer_leave(p, false, sim_between(s, 0, 500) * MS);
+    }
+}
+
+static void chatter(peer *p) {
+    sim *s = p->sim;
+    session *now = &p->session;
+    p->echo_ns = s->now_ns + sim_between(s, 0, 500) * MS;
+    if (p->spectator) {
+        tr_player followed = (tr_player)sim_between(s, 0, 3) - 1;
+        if (sim_chance(s, 10)) {
+            tr_client_watch(now->client, followed, tr_v3(0, 5, 0));
+        }
+    } else if (s->subject->echoes) {
+        for (uint64_t burst = sim_chance(s, 5) ? 5 : 1; burst > 0; burst--) {
+            echo next = {p->index, now->serial, now->echoes_sent + 1};
+            now->echoes_sent += tr_client_send(now->client, s->subject->echo_message, &next);
+        }
+    }
+    if (!tr_client_view(now->client, local_ns(p))) {
+        sim_fail(s, "peer %" PRIu32 " is playing with nothing to draw", p->index);
+    }
+}
+
+static void play(peer *p) {
+    sim *s = p->sim;
+    session *now = &p->session;
+    if (peer_is_playing(p) && s->now_ns >= p->echo_ns && !s->calm) {
+        chatter(p);
+    }
+    if (p->stream.redial_ns && s->now_ns >= p->stream.redial_ns) {
+        stream_dial(p);
+    }
+    flush(p);
+    for (const tr_notice *notice; (notice = tr_client_notice(now->client));) {
+        ledger_notice(p, notice);
+    }
+    ledger_settle(p);
+    uint64_t due_ns = p->browser ? tr_client_due_ns(now->client) : tr_link_due_ns(now->link);
+    uint64_t clock_ns = local_ns(p);
+    uint64_t wait_ns = due_ns > clock_ns ? earliest(due_ns - clock_ns, SECOND) : 0;
+    p->due_ns = s->now_ns + (p->frame_ns ? p->frame_ns : wait_ns + wait_ns / 90 + MS / 50);
+    follow_state(p);
+}
+
+void peer_run(peer *p) {
+    sim *s = p->sim;
+    if (s->now_ns < p->stalled_until_ns) {
+        p->due_ns = p->stalled_until_ns;
+        return;
+    }
+    if (s->now_ns >= p->join_ns) {
+        mint_token(p);
+        present_token(p);
+    }
+    for (const impair_datagram *due; (due = impair_take(&p->inbox, s->now_ns));) {
+        if (p->session.client && p->browser) {
+            stream_receive(p, due, local_ns(p));
+        } else if (p->session.client && due->tag == p->port) {
+            peer_heard(p, DOWN);
+            tr_link_receive(p->session.link, due->data, due->size, local_ns(p));
+        }
+    }
+    p->due_ns = p->join_ns;
+    if (p->session.client) {
+        play(p);
+    }
+    if (!p->frame_ns) {
+        p->due_ns = earliest(p->due_ns, impair_due_ns(&p->inbox));
+    }
+}
+
+void peer_open(sim *s, uint32_t index) {
+    static const uint64_t frame_hz[] = {0, 0, 30, 60, 60, 144};
+    peer *p = &s->peers[index];
+    *p = (peer){s, index, .port = 40000};
+    p->spectator = index >= 3 && index % 2 == 1 && sim_chance(s, 50);
+    p->up = (impair_path){&p->weather, impair_random(&s->random)};
+    p->down = (impair_path){&p->weather, impair_random(&s->random)};
+    p->clock_offset_ns = sim_between(s, 0, 100000000) * MS;
+    p->drift_ppm = sim_chance(s, 50) ? (int64_t)sim_between(s, 0, 20000) - 10000 : 0;
+    uint64_t hz = frame_hz[sim_between(s, 0, TR_COUNT(frame_hz) - 1)];
+    p->browser = hz && sim_chance(s, 25);
+    p->frame_ns = hz ? SECOND / hz : 0;
+    p->join_ns = p->due_ns = s->now_ns + sim_between(s, 0, 3000) * MS;
+}
+
+void peer_close(peer *p) {
+    peer_leave(p, false, 0);
+    impair_clear(&p->inbox);
+    impair_clear(&p->stream.up);
+    for (old_key *old; (old = p->old_keys); free(old)) {
+        p->old_keys = old->next;
+    }
+}

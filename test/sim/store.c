@@ -1,0 +1,49 @@
+/* A store that is slow to answer, and holds the lobby and the shards to its protocol. */
+#include <inttypes.h>
+
+#include "simulator.h"
+
+static void claim(sim *s, profile *kept, uint64_t player) {
+    if (kept->held && !s->claims_lost) {
+        sim_fail(s, "player %" PRIu64 " was claimed again before being released", player);
+    }
+    kept->held = true;
+    store_answer answer = {STORE_LOADED, player, ++kept->epoch, kept->stored ? kept->record : NULL};
+    sim_queue(&s->answers, 0, (bytes){(const uint8_t *)&answer, sizeof(answer)},
+              s->now_ns + sim_between(s, 0, s->calm ? 5 : 300) * MS);
+}
+
+static bool send(void *context, const store_request *request) {
+    sim *s = context;
+    if (s->host.dead || request->verb == STORE_RESULT) {
+        return true;
+    }
+    profile *kept = &s->profiles[request->player - FIRST_PLAYER_ID];
+    if (request->verb == STORE_CLAIM) {
+        claim(s, kept, request->player);
+    } else if (request->epoch == kept->epoch) {
+        if (request->record) {
+            memcpy(kept->record, request->record, s->schema->types[0].record.size);
+            kept->stored = true;
+            s->counts->profiles++;
+        }
+        kept->held = request->verb == STORE_SAVE;
+    } else if (request->record && !s->claims_lost) {
+        sim_fail(s, "player %" PRIu64 " was saved under an old epoch, so that progress is lost",
+                 request->player);
+    }
+    return true;
+}
+
+static bool receive(void *context, store_answer *answer) {
+    sim *s = context;
+    const impair_datagram *due = impair_take(&s->answers, s->now_ns);
+    if (due) {
+        memcpy(answer, due->data, sizeof(*answer));
+    }
+    return due != NULL;
+}
+
+store_port store_fake(sim *s) {
+    return (store_port){.context = s, .send = send, .receive = receive};
+}
