@@ -135,11 +135,13 @@ async function runTickring(scope, setup, seconds) {
   const before = await readLateness(server);
   const cost = await watch(server.pid, setup.players, seconds);
   const lateness = latenessBetween(before, await readLateness(server));
-  const { status, stderr, snapshots_per_s, bytes_down_per_s, bytes_up_per_s } = await bots.finish();
-  if (status !== 0) {
-    throw new Error(`bots were refused or dropped:\n${stderr}`);
+  const seen = await bots.finish();
+  if (seen.status !== 0) {
+    throw new Error(`bots were refused or dropped:\n${seen.stderr}`);
   }
-  return { ...cost, ...lateness, snapshots_per_s, bytes_down_per_s, bytes_up_per_s };
+  const { snapshots_per_s, bytes_down_per_s, bytes_up_per_s } = seen;
+  const inputs_per_s = (snapshots_per_s * seen.inputs_sent) / seen.snapshots;
+  return { ...cost, ...lateness, inputs_per_s, snapshots_per_s, bytes_down_per_s, bytes_up_per_s };
 }
 
 /** @param {Setup} setup @param {number} seconds @returns {Promise<Figures>} */

@@ -39,18 +39,20 @@ const medians = (runs) => Object.fromEntries(
   Object.keys(runs[0] ?? {}).map((key) => [key, median(runs.map((each) => each[key]))]));
 
 /**
- * Runs the setups in turn, RUNS times over, and gives the medians. A run in which clients received
- * under 99% of their snapshots is void: it is kept in `runs`, but counts towards nothing.
+ * Runs the setups in turn, RUNS times over, and gives the medians. A run with under 99% of its
+ * snapshots or inputs is void: it is kept in `runs`, but counts towards nothing.
  * @param {Setup[]} setups
  */
 async function inTurn(setups) {
   const runs = setups.map(() => /** @type {Row[]} */ ([]));
-  const sound = (/** @type {Row} */ figures) => figures.snapshots_per_s >= 0.99 * TICK_HZ;
+  const sound = (/** @type {Row} */ figures) =>
+    Math.min(figures.snapshots_per_s, figures.inputs_per_s) >= 0.99 * TICK_HZ;
   for (let round = 0; round < RUNS; round++) {
     for (const [index, setup] of setups.entries()) {
       const figures = await measure(setup, WINDOW_S);
       runs[index].push(figures);
       console.error(`  ${Object.values(setup).join(' ')}: ${figures.cost_us.toFixed(2)} µs, ` +
+        `${figures.inputs_per_s.toFixed(1)} inputs/s, ` +
         `${figures.snapshots_per_s.toFixed(1)} snapshots/s${sound(figures) ? '' : ' (void)'}`);
     }
   }

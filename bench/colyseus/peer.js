@@ -120,6 +120,7 @@ async function load(players, port, seconds) {
   }
   const playerSeconds = (players * (performance.now() - countedFrom)) / 1000;
   console.log(JSON.stringify({
+    inputs_per_s: (players * seconds * TICK_HZ) / playerSeconds,
     snapshots_per_s: totals.snapshots / playerSeconds,
     bytes_down_per_s: totals.bytes_down / playerSeconds,
   }));

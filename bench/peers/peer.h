@@ -1,6 +1,6 @@
 /* How bench/run.js drives a peer. `NAME serve PLAYERS` prints its port on loopback and serves
  * until it is killed. `NAME load PLAYERS PORT SECONDS` prints "playing" a second after all have
- * joined, plays that long, and prints its figures under the keys of `tickring bots --json`. */
+ * joined, plays that long, and prints each player's rates as JSON. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,7 +23,7 @@ typedef struct peer_options {
 } peer_options;
 
 typedef struct peer_totals {
-    uint64_t snapshots, bytes_down, bytes_up;
+    uint64_t inputs, snapshots, bytes_down, bytes_up;
 } peer_totals;
 
 static inline peer_options peer_parse(int argc, char **argv) {
@@ -59,10 +59,12 @@ static inline void peer_play(const peer_options *options, void *clients,
         }
         for (uint32_t i = slice % LOAD_PHASES; i < options->players; i += LOAD_PHASES) {
             turn(clients, i, &totals);
+            totals.inputs++;
         }
     }
     double player_seconds = (double)(bench_now_ns() - counted_from_ns) / 1e9 * options->players;
-    printf("{\"snapshots_per_s\":%.3f,\"bytes_down_per_s\":%.1f,\"bytes_up_per_s\":%.1f}\n",
-           (double)totals.snapshots / player_seconds, (double)totals.bytes_down / player_seconds,
-           (double)totals.bytes_up / player_seconds);
+    printf("{\"inputs_per_s\":%.3f,\"snapshots_per_s\":%.3f,\"bytes_down_per_s\":%.1f,"
+           "\"bytes_up_per_s\":%.1f}\n",
+           (double)totals.inputs / player_seconds, (double)totals.snapshots / player_seconds,
+           (double)totals.bytes_down / player_seconds, (double)totals.bytes_up / player_seconds);
 }
