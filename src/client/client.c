@@ -22,10 +22,11 @@ tr_client *tr_client_create(const tr_client_config *config, char error[TR_ERROR_
     c->status = (tr_client_status){.explanation = c->explanation, c->welcome.room, TR_NOBODY};
     c->bot_rng.state = c->config.bot_seed;
     c->schema = schema_create(c->config.game, (schema_rates){0}, error);
-    bool ok = c->schema &&
-              (c->config.past_ms <= PAST_MS_MAX || fail(error, "past_ms is at most %d", PAST_MS_MAX)) &&
-              (!c->config.bot || c->schema->game.bot ||
-               fail(error, "bot: %s has no bot callback", c->schema->game.name));
+    bool ok =
+        c->schema &&
+        (c->config.past_ms <= PAST_MS_MAX || fail(error, "past_ms is at most %d", PAST_MS_MAX)) &&
+        (!c->config.bot || c->schema->game.bot ||
+         fail(error, "bot: %s has no bot callback", c->schema->game.name));
     if (!ok) {
         tr_client_destroy(c);
         return NULL;
@@ -119,8 +120,9 @@ static size_t write_play(tr_client *c, uint64_t now_ns, uint8_t *payload) {
     const schema *s = c->schema;
     bit_writer out = bit_writer_of(payload, TR_PAYLOAD_MAX);
     c->packet_ns[++c->sequence % TR_COUNT(c->packet_ns)] = c->sent_ns = now_ns;
-    packet_header header = {c->sequence, SEQUENCE_BITS, ack_of(&c->received, now_ns - c->received_ns),
-                            c->owes_ack, c->messages_received};
+    packet_header header = {c->sequence, SEQUENCE_BITS,
+                            ack_of(&c->received, now_ns - c->received_ns), c->owes_ack,
+                            c->messages_received};
     c->owes_ack = false;
     header_write(&out, &header, false);
     uint32_t patience = (uint32_t)(c->status.round_trip_ms * (float)s->game.input_hz / 800) + 3 +
@@ -146,7 +148,8 @@ size_t tr_client_update(tr_client *c, uint64_t now_ns, uint8_t payload[TR_PAYLOA
     } else if (now_ns >= c->hello_due_ns) {
         const schema *s = c->schema;
         c->hello_due_ns = now_ns + HELLO_PERIOD_NS;
-        size = hello_write(&(hello){PROTOCOL_VERSION, s->game.prediction_version, s->hash}, payload);
+        size =
+            hello_write(&(hello){PROTOCOL_VERSION, s->game.prediction_version, s->hash}, payload);
     }
     c->status.bytes_up += size;
     return size;
@@ -179,7 +182,8 @@ bool tr_client_send(tr_client *c, uint32_t message, const void *data) {
 }
 
 bool tr_client_watch(tr_client *c, tr_player player, tr_vec3 position) {
-    if (c->status.state != TR_PLAYING || c->status.player < (tr_player)c->schema->game.max_players ||
+    if (c->status.state != TR_PLAYING ||
+        c->status.player < (tr_player)c->schema->game.max_players ||
         !__builtin_isfinite(position.x + position.y + position.z)) {
         return false;
     }

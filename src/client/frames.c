@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/prefetch.h"
 #include "wire/snapshot.h"
+
+enum { FRAMES_WARMED = 4, BYTES_WARMED = 640 };
 
 frames *frames_create(const schema *s, uint32_t depth) {
     frames *store = calloc(1, sizeof *store);
@@ -42,7 +45,8 @@ static uint64_t *mask_of(const frames *store, uint64_t frame) {
 static uint32_t *sample_of(const frames *store, uint64_t frame, uint32_t type, uint32_t index) {
     const entity_type *of = &store->schema->types[type];
     size_t page = frame & (store->depth - 1);
-    return store->words + store->first_word[type] + (page * of->def.max_visible + index) * of->stride;
+    return store->words + store->first_word[type] +
+           (page * of->def.max_visible + index) * of->stride;
 }
 
 static const uint32_t *baseline_of(const frames *store, uint64_t frame, uint32_t type,
@@ -58,17 +62,21 @@ static const uint32_t *baseline_of(const frames *store, uint64_t frame, uint32_t
 static void read_delta(const frames *store, uint64_t frame, uint32_t type, change next,
                        bit_reader *in, uint32_t *sample) {
     const entity_type *of = &store->schema->types[type];
-    const uint32_t *base = baseline_of(store, frame - next.age, type, next.track);
-    const uint32_t *older =
-        next.spacing ? baseline_of(store, frame - next.age - next.spacing, type, next.track) : base;
-    if (!base || !older || base[SAMPLE_TAG] != older[SAMPLE_TAG]) {
-        in->failed = true;
-        return;
+    baseline from = basis_shape(next.basis);
+    in->failed |= from.count == 0;
+    for (uint32_t i = 0; i < from.count; i++) {
+        const uint32_t *then =
+            baseline_of(store, frame - from.age - i * from.spacing, type, next.track);
+        if (!then || (i > 0 && then[SAMPLE_TAG] != sample[SAMPLE_TAG])) {
+            in->failed = true;
+            return;
+        }
+        memcpy(sample, then, SAMPLE_LANES * sizeof *then);
+        from.lanes[i] = then + SAMPLE_LANES;
     }
-    memcpy(sample, base, SAMPLE_LANES * sizeof *base);
-    delta_read(in, &of->record, sample_lanes(of, base), sample + SAMPLE_LANES,
-               (baseline){base + SAMPLE_LANES, next.spacing ? older + SAMPLE_LANES : NULL, next.age,
-                          next.spacing});
+    if (!in->failed) {
+        delta_read(in, &of->record, sample_lanes(of, sample), sample + SAMPLE_LANES, &from);
+    }
 }
 
 bool frames_decode(frames *store, uint64_t frame, bit_reader *in,
@@ -78,6 +86,9 @@ bool frames_decode(frames *store, uint64_t frame, bit_reader *in,
     uint64_t *mask = mask_of(store, frame);
     place->frame = 0;
     memset(mask, 0, store->mask_words * sizeof *mask);
+    for (uint64_t age = 0; age < FRAMES_WARMED; age++) {
+        prefetch_span(sample_of(store, frame - age, 0, 0), BYTES_WARMED);
+    }
     change_context so_far = {0};
     uint32_t type = 0;
     for (change next; (next = change_read(in, &so_far)).kind != CHANGE_END;) {
@@ -165,16 +176,17 @@ uint32_t frames_sightings(const frames *store, uint32_t type, uint64_t time,
         uint64_t from[64], to[64];
         uint32_t width = of->def.max_visible - base;
         s.first = of->first_track + base;
-        uint64_t held = nearest(&s, width < 64 ? low_bits(UINT64_MAX, width) : UINT64_MAX, start, -1,
-                                missing ? VIEW_BEHIND : HISTORY_FRAMES, from);
+        uint64_t held = nearest(&s, width < 64 ? low_bits(UINT64_MAX, width) : UINT64_MAX, start,
+                                -1, missing ? VIEW_BEHIND : HISTORY_FRAMES, from);
         uint64_t moving = nearest(&s, held, s.frame + 1, 1, VIEW_AHEAD, to);
         for (; held; held &= held - 1) {
             uint32_t i = (uint32_t)__builtin_ctzll(held);
             const uint32_t *before = sample_of(store, from[i], type, base + i);
             bool moves = moving >> i & 1;
             if (before[SAMPLE_HANDLE]) {
-                out[count++] = sighting_between(store->schema, time, from[i], before, moves ? to[i] : 0,
-                                                moves ? sample_of(store, to[i], type, base + i) : NULL);
+                out[count++] =
+                    sighting_between(store->schema, time, from[i], before, moves ? to[i] : 0,
+                                     moves ? sample_of(store, to[i], type, base + i) : NULL);
             }
         }
     }

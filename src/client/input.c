@@ -146,7 +146,8 @@ void input_send(tr_client *c, bit_writer *out) {
         put_code(out, (uint32_t)count, 1);
         put_bits(out, count ? low_bits(newest, TICK_BITS) : 0, count ? TICK_BITS : 0);
         for (uint64_t i = 0; i < count; i++) {
-            input_write(out, c->schema, stored(c, newest - i), i ? stored(c, newest - i + 1) : NULL);
+            input_write(out, c->schema, stored(c, newest - i),
+                        i ? stored(c, newest - i + 1) : NULL);
         }
         if (!out->failed || count == 0) {
             return;
@@ -163,7 +164,8 @@ void input_hear(tr_client *c, const packet_header *header, uint64_t now_ns) {
     }
     /* A long wait for the next input says that the link stalled, not how slow it is. */
     bool advanced = number + 1 != c->server_has;
-    if (advanced ? header->input_lead > -AHEAD_MAX : header->input_lead >= -(int32_t)s->input_ticks) {
+    if (advanced ? header->input_lead > -AHEAD_MAX
+                 : header->input_lead >= -(int32_t)s->input_ticks) {
         clock_hear_input(&c->clock, now_ns, tick, c->input_ns[number % INPUT_BUFFER]);
     }
     c->server_has = number + 1;

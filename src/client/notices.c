@@ -89,8 +89,8 @@ void notices_from_server(tr_client *c, const wire_event *event, const void *data
         n->pending[n->pending_count++] =
             (pending_event){event->tick, event->event, n->run, event->source, true};
     }
-    notice_push(c, (tr_notice){TR_NOTICE_EVENT, event->event, event->tick, event->source,
-                               .data = data});
+    notice_push(
+        c, (tr_notice){TR_NOTICE_EVENT, event->event, event->tick, event->source, .data = data});
 }
 
 void notices_settle(tr_client *c, uint64_t tick) {
@@ -104,8 +104,8 @@ void notices_settle(tr_client *c, uint64_t tick) {
             memmove(n->pending_data + kept * n->data_size, data, n->data_size);
             n->pending[kept++] = *known;
         } else if (!known->confirmed) {
-            notice_push(c, (tr_notice){TR_NOTICE_CANCELLED, known->event, known->tick, known->source,
-                                       .data = data});
+            notice_push(c, (tr_notice){TR_NOTICE_CANCELLED, known->event, known->tick,
+                                       known->source, .data = data});
         }
     }
     n->pending_count = kept;

@@ -20,10 +20,10 @@ typedef struct prediction {
     uint32_t count;
     bool alone; /* there has been nothing but the controlled entity since the last rebuild */
     size_t state_size, stride;
-    uint64_t kept_from;  /* the first tick in `expected` */
-    uint32_t *expected;  /* per tick, the controlled entity as a sample */
-    uint8_t *offset;     /* a struct: what is drawn, less what is predicted */
-    uint32_t easing; /* ticks until that is forgotten */
+    uint64_t kept_from; /* the first tick in `expected` */
+    uint32_t *expected; /* per tick, the controlled entity as a sample */
+    uint8_t *offset;    /* a struct: what is drawn, less what is predicted */
+    uint32_t easing;    /* ticks until that is forgotten */
     uint8_t *storage;
     predicted entities[PREDICTED_MAX];
 } prediction;
@@ -116,14 +116,16 @@ static void emit(mover *moving, uint32_t event, const void *data) {
 static tr_entity provisional_handle(const stepping *t, uint32_t type) {
     const prediction *p = t->client->prediction;
     uint32_t capacity = t->moving.schema->types[type].def.capacity;
-    for (uint32_t spare = (uint32_t)t->moving.step.tick + t->spawns * (PREDICTED_MAX / 4 + 1);; spare++) {
+    for (uint32_t spare = (uint32_t)t->moving.step.tick + t->spawns * (PREDICTED_MAX / 4 + 1);;
+         spare++) {
         tr_entity place = entity_handle(0, type, capacity + spare % PREDICTED_MAX);
         uint32_t i = 0;
         while (i < p->count && (p->entities[i].handle & 0xfffff) != place) {
             i++;
         }
         if (i == p->count) {
-            return place | entity_handle((uint32_t)(t->moving.step.tick % GENERATION_MAX) + 1, 0, 0);
+            return place |
+                   entity_handle((uint32_t)(t->moving.step.tick % GENERATION_MAX) + 1, 0, 0);
         }
     }
 }
@@ -152,8 +154,8 @@ static tr_hit shoot(mover *moving, const tr_ray *ray, uint32_t weapon) {
     shot_view view = {VIEW_REWOUND, .sightings = c->sightings};
     for (uint32_t type = 0; type < c->schema->room_type; type++) {
         if (c->schema->types[type].def.hitbox_count) {
-            view.count +=
-                frames_sightings(c->frames, type, t->view_time, &missing, c->sightings + view.count);
+            view.count += frames_sightings(c->frames, type, t->view_time, &missing,
+                                           c->sightings + view.count);
         }
     }
     const uint32_t *life;
@@ -330,7 +332,8 @@ void prediction_draw(tr_client *c, float weight, bool eased) {
     const prediction *p = c->prediction;
     for (const predicted *entity = p->entities; entity < p->entities + p->count; entity++) {
         const record *of = &type_of(c, entity->handle)->record;
-        uint8_t *shown = memcpy(scene_place(c, entity->handle, entity->tag), entity->state, of->size);
+        uint8_t *shown =
+            memcpy(scene_place(c, entity->handle, entity->tag), entity->state, of->size);
         if (!eased) {
             continue;
         }

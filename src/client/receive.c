@@ -112,8 +112,9 @@ static void take_play(tr_client *c, bytes payload, uint64_t now_ns) {
     decoding d;
     d.client = c;
     d.own_count = d.controls = 0;
-    d.frame = header.number_bits == FRAME_BITS_LONG ? header.number
-                                                    : unwrap(header.number, FRAME_BITS_SHORT, newest);
+    d.frame = header.number_bits == FRAME_BITS_LONG
+                  ? header.number
+                  : unwrap(header.number, FRAME_BITS_SHORT, newest);
     if (in.failed || d.frame == 0 || d.frame >> FRAME_BITS_LONG || d.frame + LATE_MAX < newest ||
         acks_from(&c->received, d.frame) & 1) {
         return;

@@ -7,7 +7,7 @@
 #include "wire/message.h"
 
 enum {
-    PREDICTED_MAX = 128, /* entities of its own that a client moves */
+    PREDICTED_MAX = 128,          /* entities of its own that a client moves */
     AHEAD_MAX = INPUT_BUFFER - 8, /* ticks beyond the newest snapshot */
     NOTICES_MAX = 1024,
     PENDING_MAX = 256, /* predicted events, and shots, that await the server */
@@ -58,7 +58,7 @@ struct tr_client {
     outbox *outbox;
 
     /* Inputs are numbered by their first tick / input_ticks. */
-    uint64_t tick; /* the last that has an input; 0 until playing */
+    uint64_t tick;                    /* the last that has an input; 0 until playing */
     uint64_t first_input, server_has; /* the second is a number + 1 */
     uint64_t inputs_counted;          /* the next whose delay is to be measured */
     uint64_t sampled_tick;            /* the last whose input was the player's own */

@@ -27,7 +27,8 @@ static void seat_bot(room *r, tr_player seat) {
     memset(memory_of(r, seat), 0, r->schema->game.bot_memory);
     memset(decision_of(r, seat), 0, r->schema->input.lane_count * sizeof(uint32_t));
     writer body = command_begin(r);
-    entry_write_join(&body, &(arrival){.player = seat, .name = {(uint8_t *)name, length}, .bot = 1});
+    entry_write_join(&body,
+                     &(arrival){.player = seat, .name = {(uint8_t *)name, length}, .bot = 1});
     command_apply(r, ENTRY_JOIN, &body);
 }
 

@@ -4,12 +4,12 @@
 
 #include "room/state.h"
 
-enum { CACHE_WAYS = 4, INLINE_BITS = BITS_AT_ONCE - 1, END_BITS = 4 };
+enum { CACHE_WAYS = 4, INLINE_BITS = BITS_AT_ONCE - 1, END_BITS = 4, CURVE_AGE_MIN = 4 };
 
 typedef struct encoding {
     uint64_t bits; /* the bits themselves if they fit, else their offset in the pool */
     uint16_t length;
-    uint8_t kind, spacing;
+    basis basis; /* as used: less than was offered if the entity has changed its life */
     uint32_t key;
 } encoding;
 
@@ -89,22 +89,24 @@ static const uint32_t *usable(const history *past, uint32_t age, uint32_t type, 
     return memcmp(then, now, SAMPLE_LANES * sizeof *now) == 0 ? then + SAMPLE_LANES : NULL;
 }
 
-static encoding encode(const room *r, uint32_t type, uint32_t index, sight level, uint32_t age,
-                       uint32_t spacing) {
+static encoding encode(const room *r, uint32_t type, uint32_t index, sight level, basis held) {
     encoder *e = r->encoder;
     const history *past = r->match->history;
     const entity_type *of = &r->schema->types[type];
     const uint32_t *now = history_sample(past, past->newest, type, index);
-    baseline from = {age ? usable(past, age, type, index, now) : NULL, NULL, age, spacing};
+    baseline from = basis_shape(held);
+    for (uint32_t i = 0; i < from.count; i++) {
+        from.lanes[i] = usable(past, from.age + i * from.spacing, type, index, now);
+        from.count = from.lanes[i] ? from.count : i;
+    }
     bit_writer out = bit_writer_of(e->pool + e->pool_used, e->pool_size - e->pool_used);
-    if (from.base) {
-        from.older = spacing ? usable(past, age + spacing, type, index, now) : NULL;
-        delta_write(&out, &of->record, of->record.lanes_seen[level], now + SAMPLE_LANES, from);
+    if (from.count) {
+        delta_write(&out, &of->record, of->record.lanes_seen[level], now + SAMPLE_LANES, &from);
     } else {
         full_write(&out, of, now, level);
     }
-    encoding made = {e->pool_used, (uint16_t)out.count, from.base ? CHANGE_DELTA : CHANGE_FULL,
-                     (uint8_t)(from.older ? spacing : 0)};
+    encoding made = {e->pool_used, (uint16_t)out.count,
+                     basis_of(from.count, from.age, from.spacing)};
     if (out.count <= INLINE_BITS) {
         memcpy(&made.bits, out.data, sizeof made.bits);
         made.bits = low_bits(made.bits, out.count);
@@ -114,15 +116,17 @@ static encoding encode(const room *r, uint32_t type, uint32_t index, sight level
     return made;
 }
 
-/* The newest baseline, and one far enough before it that rounding does not swamp the slope. */
-static change choose_baselines(uint64_t held, bool extrapolate) {
-    if (!held) {
-        return (change){0};
+/* The newest baseline, and more far enough apart that rounding does not swamp the slope. A curve
+ * repays its time only when they are old. */
+static basis choose_basis(uint64_t held, bool extrapolate) {
+    uint32_t age = held ? (uint32_t)__builtin_ctzll(held) : 0, least = (age + 2) / 3;
+    uint64_t older = extrapolate && held ? held >> age >> least : 0;
+    if (!older) {
+        return basis_of(held != 0, age, 0);
     }
-    uint32_t age = (uint32_t)__builtin_ctzll(held), least = (age + 2) / 3;
-    uint64_t older = extrapolate ? held >> (age + least) : 0;
-    return (change){.age = (uint8_t)age,
-                    .spacing = (uint8_t)(older ? least + __builtin_ctzll(older) : 0)};
+    uint32_t spacing = least + (uint32_t)__builtin_ctzll(older);
+    bool curve = age >= CURVE_AGE_MIN && held >> age >> spacing >> spacing & 1;
+    return basis_of(2 + curve, age, spacing);
 }
 
 /* What the listing of one client's entities has to hand. */
@@ -148,7 +152,8 @@ static bool still_leaving(const listing *l, uint32_t type, track *tracks, track 
     uint32_t age = l->frame - t->frame;
     uint64_t present = mask_aged(t->present, age), since_present = (present - 1) & ~present;
     t->shown &= !(mask_aged(t->sent, age) & since_present & l->acked);
-    if (!t->shown && !(s->types[type].def.hitbox_count && low_bits(present, history_window(s) - 1))) {
+    if (!t->shown &&
+        !(s->types[type].def.hitbox_count && low_bits(present, history_window(s) - 1))) {
         release_track(l->viewer->session, type, tracks, t);
     }
     return t->shown;
@@ -179,6 +184,9 @@ static void list_type(listing *l, uint32_t type) {
     const entity_type *of = &r->schema->types[type];
     const uint32_t *samples = history_sample(past, past->newest, type, 0);
     track *tracks = session_tracks(v->session) + of->first_track;
+    encoding *cache = e->cache + e->first_slot[type];
+    uint64_t last_held = 0;
+    basis offered = 0;
     bool culled = of->def.range > 0 || (of->def.line_of_sight && r->cover);
     for (uint32_t i = 0, used = v->session->tracks_used[type]; i < used; i++) {
         track *t = &tracks[i];
@@ -206,17 +214,21 @@ static void list_type(listing *l, uint32_t type) {
         if (of->slow && slow_and_current(l, past->changed[type][index], held)) {
             continue;
         }
-        change next = choose_baselines(held, of->record.blended);
-        uint32_t key = e->generation << 16 | next.age << 8 | next.spacing << 2 | level;
-        encoding own = {0}, *found = &e->cache[next.age % CACHE_WAYS * e->slots +
-                                               e->first_slot[type] + index];
+        if (held != last_held) {
+            last_held = held;
+            offered = choose_basis(held, of->record.blended);
+        }
+        uint32_t key = e->generation << 16 | offered << 2 | level;
+        encoding own = {0}, *found = &cache[offered % CACHE_WAYS * e->slots + index];
         found = level == SIGHT_OWNER ? &own : found;
         if (found->key != key) {
-            *found = encode(r, type, index, level, next.age, next.spacing);
+            *found = encode(r, type, index, level, offered);
             found->key = key;
         }
-        *l->next++ = (candidate){found->bits, t, found->length,
-                                 {number, found->kind, next.age, found->spacing}};
+        *l->next++ = (candidate){found->bits,
+                                 t,
+                                 found->length,
+                                 {number, found->basis ? CHANGE_DELTA : CHANGE_FULL, found->basis}};
     }
 }
 
@@ -272,7 +284,8 @@ static float urgency(const viewer *v, const entity_type *of, const candidate *c)
         return 4 * of->def.priority;
     }
     if (c->track->sight == SIGHT_OWNER) {
-        return v->room->world->tables[type].slots[c->track->slot - 1].tag & TAG_DRIVEN ? 1e12f : 1e9f;
+        return v->room->world->tables[type].slots[c->track->slot - 1].tag & TAG_DRIVEN ? 1e12f
+                                                                                       : 1e9f;
     }
     if (of->def.range == 0) {
         return of->def.priority;

@@ -9,7 +9,8 @@ enum { INPUTS_AHEAD_MAX = INPUT_BUFFER - 2 };
 /* The frames around a view that the client had acknowledged before it sent this input. It cannot
  * disown those to freeze a target at a moment of its choosing. */
 static uint32_t surely_had(const room *r, const session *s, uint64_t tick, int32_t lag) {
-    return (uint32_t)acks_from(&s->frames, view_frame(r->schema, view_time(tick, lag)) + VIEW_AHEAD);
+    return (uint32_t)acks_from(&s->frames,
+                               view_frame(r->schema, view_time(tick, lag)) + VIEW_AHEAD);
 }
 
 bool inputs_receive(room *r, session *s, bit_reader *in) {
@@ -83,7 +84,8 @@ void inputs_take(room *r, session *s, uint32_t *lanes) {
 }
 
 /* `had` and the track's masks count back from the last frame that the view may draw on. */
-static void write_sighting(writer *body, uint32_t type, const track *t, uint64_t last, uint32_t had) {
+static void write_sighting(writer *body, uint32_t type, const track *t, uint64_t last,
+                           uint32_t had) {
     int32_t age = (int32_t)((uint32_t)last - t->frame);
     if (!t->slot || age <= -64) {
         return;

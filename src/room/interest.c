@@ -15,7 +15,7 @@ static tr_box reach_of(const entity_type *type, tr_vec3 position, float seconds)
 /* A spectator who has not chosen, or whose choice has left, follows the first player. */
 static tr_player followed(const room *r, const session *s) {
     tr_player chosen = s->watching.player;
-    return s->roaming                        ? TR_NOBODY
+    return s->roaming                       ? TR_NOBODY
            : world_member(r->world, chosen) ? chosen
                                             : tr_player_next(r->world, TR_NOBODY);
 }
@@ -87,7 +87,8 @@ static uint32_t list_candidates(const viewer *v, uint32_t type, tr_entity *found
         }
     }
     if (def->range > 0) {
-        return count + tr_nearby(world, type, v->position, def->range, found + count, def->capacity);
+        return count +
+               tr_nearby(world, type, v->position, def->range, found + count, def->capacity);
     }
     for (uint32_t i = 0; i < def->capacity; i++) {
         const slot *held = &world->tables[type].slots[i];

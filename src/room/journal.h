@@ -39,7 +39,8 @@ typedef struct journal {
 
 size_t journal_memory_size(size_t sessions_size, size_t segment_capacity);
 /* The first keyframe will have the serial after `serial`. */
-journal *journal_start(void *memory, size_t sessions_size, size_t segment_capacity, uint64_t serial);
+journal *journal_start(void *memory, size_t sessions_size, size_t segment_capacity,
+                       uint64_t serial);
 /* NULL, with the cause, unless the memory's layout is sound. */
 const journal *journal_open(bytes memory, char error[TR_ERROR_SIZE]);
 

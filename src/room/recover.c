@@ -182,7 +182,8 @@ room *room_recover(const schema *s, uint64_t rules, bytes old_memory, void *memo
     }
     keyframe_info info;
     reader log;
-    match *opened = open_segment(s, rules, (bytes){current->data, current->size}, &info, &log, error);
+    match *opened =
+        open_segment(s, rules, (bytes){current->data, current->size}, &info, &log, error);
     room *r = opened ? room_allocate(opened, memory, old->serial, error) : NULL;
     if (!r) {
         return NULL;

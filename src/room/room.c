@@ -11,9 +11,9 @@ static uint32_t outbox_size(const schema *s) {
 
 /* Fills in the sizes that follow from the schema, and returns a segment's capacity. */
 static size_t lay_out(room *r, const schema *s) {
-    r->inputs_offset = sizeof(session) + s->tracks * sizeof(track);
-    r->outbox_offset = r->inputs_offset + INPUT_BUFFER * input_size(s);
-    r->session_size = align_up(r->outbox_offset + sizeof(outbox) + outbox_size(s), 64);
+    r->outbox_offset = sizeof(session) + s->tracks * sizeof(track);
+    r->inputs_offset = r->outbox_offset + sizeof(outbox) + outbox_size(s);
+    r->session_size = align_up(r->inputs_offset + INPUT_BUFFER * input_size(s), 64);
     size_t per_seat = 5 + 5 * s->input.lane_count + 32;
     for (uint32_t type = 0; type < s->room_type; type++) {
         const tr_type *def = &s->types[type].def;
@@ -256,8 +256,25 @@ static void write_inputs(room *r, writer *body) {
     }
 }
 
+static void warm(const room *r) {
+    enum { WARM_MAX = 4096, SEATS_WARMED = 32 };
+    const schema *s = r->schema;
+    uint64_t number = (tr_tick(r->world) + 1) / s->input_ticks;
+    prefetch_span(r->world->block, r->world->size < WARM_MAX ? r->world->size : WARM_MAX);
+    for (tr_player seat = 0; seat < (tr_player)s->game.max_players && seat < SEATS_WARMED; seat++) {
+        prefetch_span(session_of(r, seat), offsetof(session, ticket));
+        prefetch_span(session_input(r, session_of(r, seat), number), input_size(s));
+    }
+    prefetch_span(journal_begin(r->journal).data, 192);
+    const entity_type *first = &s->types[0];
+    size_t samples = first->def.capacity * first->stride * sizeof(uint32_t);
+    prefetch_span(history_sample(r->match->history, r->match->history->newest + 1, 0, 0),
+                  samples < WARM_MAX ? samples : WARM_MAX);
+}
+
 bool room_step(room *r, uint64_t now_ns) {
     const schema *s = r->schema;
+    warm(r);
     events_expire(r);
     /* Each room has its own moment, so that a worker's checkpoints do not fall together. */
     uint64_t period = (uint64_t)SEGMENT_SECONDS * s->game.tick_hz, tick = tr_tick(r->world);

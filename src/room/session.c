@@ -7,11 +7,13 @@ enum {
     MESSAGES_PER_SECOND = 60,
     MESSAGE_UNIT = 64, /* a longer message counts once more for each of these */
     MESSAGE_BURST_SECONDS = 2,
+    TRACKS_WARMED = 18,
 };
 
 void session_reset(room *r, session *s, const void *ticket) {
     outbox *box = session_outbox(r, s);
     memset(s, 0, r->outbox_offset);
+    memset(session_input(r, s, 0), 0, INPUT_BUFFER * input_size(r->schema));
     *box = (outbox){.capacity = box->capacity};
     s->watching.player = TR_NOBODY;
     s->wants_state = true;
@@ -72,8 +74,10 @@ static bool greet(room *r, tr_player player, bytes payload) {
         room_leave(r, player, TR_MISMATCH, fault);
     } else if (client->state == SESSION_JOINED) {
         const match_identity *identity = &r->match->identity;
-        welcome sent = {player,         {s->game.tick_hz, s->game.snapshot_hz},
-                        s->rewind_ticks, identity->seed,
+        welcome sent = {player,
+                        {s->game.tick_hz, s->game.snapshot_hz},
+                        s->rewind_ticks,
+                        identity->seed,
                         level_hash(r->match->level)};
         memcpy(sent.room, identity->name, sizeof sent.room);
         memcpy(sent.settings, identity->settings, sizeof sent.settings);
@@ -238,6 +242,11 @@ size_t room_payload(room *r, tr_player player, uint8_t payload[TR_PAYLOAD_MAX]) 
     if (s->state != SESSION_GREETED || frame <= s->last_frame_sent) {
         return 0;
     }
+    if (player + 1 < (tr_player)r->schema->members) {
+        session *next = session_of(r, player + 1);
+        prefetch_span(session_tracks(next), TRACKS_WARMED * sizeof(track));
+        __builtin_prefetch(session_outbox(r, next));
+    }
     s->frames_sent = mask_aged(s->frames_sent, frame - s->last_frame_sent) | 1;
     s->last_frame_sent = frame;
     s->unacknowledged++;
@@ -255,8 +264,8 @@ size_t room_payload(room *r, tr_player player, uint8_t payload[TR_PAYLOAD_MAX]) 
         r->counters->snapshots_trimmed += !complete;
     }
     size_t size = bits_finish(&out);
-    s->credit_bits = credit - (int32_t)out.count < -16 * share ? -16 * share
-                                                               : credit - (int32_t)out.count;
+    s->credit_bits =
+        credit - (int32_t)out.count < -16 * share ? -16 * share : credit - (int32_t)out.count;
     r->counters->snapshots++;
     return size;
 }

@@ -2,6 +2,7 @@
  * is part of that format, and any instruction that changes it may be the process's last. */
 #pragma once
 
+#include "base/prefetch.h"
 #include "room/journal.h"
 #include "room/room.h"
 #include "sim/audience.h"
@@ -50,7 +51,7 @@ typedef struct session {
     bool roaming, owes_ack, overflowed, wants_state;
 
     _Alignas(8) uint8_t ticket[ROOM_TICKET_SIZE];
-    /* Then its tracks, its inputs and its outbox. */
+    /* Then its tracks, its outbox and its inputs. */
 } session;
 
 /* An unreliable event, encoded, until the next snapshot has gone. */
@@ -76,8 +77,8 @@ struct room {
     uint64_t segment_tick; /* of the keyframe */
     uint64_t frame_ns[HISTORY_FRAMES];
     bool cover, ticking;
-    bool commanded; /* since the last tick */
-    bool unsound;   /* some session may need dropping */
+    bool commanded;    /* since the last tick */
+    bool unsound;      /* some session may need dropping */
     tr_player shooter; /* of the last shot in this tick */
     uint32_t shots;    /* by that player */
 

@@ -61,7 +61,8 @@ static inline void consider(search *s, uint32_t index) {
 /* False if the circle is too wide for the grid to help. */
 static bool search_cells(search *s, const tr_world *world, uint32_t type, float radius) {
     grid *index = world->tables[type].grid;
-    int32_t west = cell_of(index, s->centre.x - radius), east = cell_of(index, s->centre.x + radius);
+    int32_t west = cell_of(index, s->centre.x - radius),
+            east = cell_of(index, s->centre.x + radius);
     int32_t north = cell_of(index, s->centre.z - radius);
     int32_t south = cell_of(index, s->centre.z + radius);
     if (east - west >= 1 << index->side_bits || south - north >= 1 << index->side_bits) {
@@ -87,10 +88,14 @@ uint32_t tr_nearby(const tr_world *world, uint32_t type, tr_vec3 centre, float r
     }
     const entity_type *of = &world->schema->types[type];
     const table *entities = &world->tables[type];
-    search s = {entities->slots, entities->states + of->position->offset,
-                of->record.size, centre,
-                radius * radius, found,
-                0,               capacity};
+    search s = {entities->slots,
+                entities->states + of->position->offset,
+                of->record.size,
+                centre,
+                radius * radius,
+                found,
+                0,
+                capacity};
     if (!entities->grid || !search_cells(&s, world, type, radius)) {
         for (uint32_t i = 0; i < entities->count; i++) {
             consider(&s, i);

@@ -14,8 +14,8 @@ history *history_create(const schema *s) {
         made->frame_words += s->types[type].def.capacity * s->types[type].stride;
         if (s->types[type].slow) {
             made->changed[type] = calloc(s->types[type].def.capacity, sizeof(uint64_t));
-            made->shadows[type] = calloc(s->types[type].def.capacity,
-                                         sizeof(slot) + s->types[type].record.size);
+            made->shadows[type] =
+                calloc(s->types[type].def.capacity, sizeof(slot) + s->types[type].record.size);
             ok = ok && made->changed[type] && made->shadows[type];
         }
     }

@@ -24,8 +24,8 @@ static bool passes_near(const entity_type *type, const tr_ray *ray, tr_vec3 orig
 
 /* Makes `best` this entity's hit if that is nearer. Ties go to the lower handle, so that the
  * order in which entities are tried does not matter. */
-static bool cast_at(const entity_type *type, tr_entity entity, const void *state,
-                    const tr_ray *ray, tr_hit *best) {
+static bool cast_at(const entity_type *type, tr_entity entity, const void *state, const tr_ray *ray,
+                    tr_hit *best) {
     tr_vec3 origin = tr_sub(ray->origin, *state_position(type, state));
     if (entity == ray->ignore || !passes_near(type, ray, origin, ray->range) ||
         (ray->filter && !ray->filter(entity, state, ray->context))) {

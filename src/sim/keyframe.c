@@ -80,10 +80,17 @@ void keyframe_write(const match *m, writer *out) {
     write_bytes(out, (uint8_t[PREAMBLE_SIZE]){0}, PREAMBLE_SIZE);
     write_name(out, s->game.name);
     write_name(out, m->identity.name);
-    const uint64_t facts[] = {m->identity.id,  m->identity.seed,    m->identity.started_unix_ms,
-                              m->rules,        s->hash,             level_hash(m->level),
-                              tr_tick(world),  s->game.prediction_version,
-                              s->game.tick_hz, s->game.snapshot_hz, history_window(s)};
+    const uint64_t facts[] = {m->identity.id,
+                              m->identity.seed,
+                              m->identity.started_unix_ms,
+                              m->rules,
+                              s->hash,
+                              level_hash(m->level),
+                              tr_tick(world),
+                              s->game.prediction_version,
+                              s->game.tick_hz,
+                              s->game.snapshot_hz,
+                              history_window(s)};
     write_bytes(out, facts, sizeof facts);
     write_layout(out, &s->settings);
     write_bytes(out, m->identity.settings, s->settings.size);
@@ -104,7 +111,8 @@ void keyframe_write(const match *m, writer *out) {
         write_uint(&preamble, KEYFRAME_MAGIC, 4);
         write_uint(&preamble, KEYFRAME_VERSION, 4);
         write_uint(&preamble, size, 4);
-        write_uint(&preamble, hash_bytes(preamble.data + PREAMBLE_SIZE, size - PREAMBLE_SIZE, 0), 8);
+        write_uint(&preamble, hash_bytes(preamble.data + PREAMBLE_SIZE, size - PREAMBLE_SIZE, 0),
+                   8);
     }
 }
 
@@ -120,7 +128,8 @@ static bool read_info(bytes segment, keyframe_info *info, uint64_t *window, read
         return fail(error, "there is no keyframe where one should start");
     }
     if (version != KEYFRAME_VERSION) {
-        return fail(error, "the keyframe has format version %u, and this tickring reads %d: upgrade",
+        return fail(error,
+                    "the keyframe has format version %u, and this tickring reads %d: upgrade",
                     (unsigned)version, KEYFRAME_VERSION);
     }
     bytes body = read_span(in, (uint64_t)info->size - PREAMBLE_SIZE);

@@ -165,7 +165,8 @@ static uint32_t read_sightings(match *m, reader *in, uint64_t time) {
     uint32_t count = 0;
     while (reader_left(in) >= SIGHTING_SIZE && count < s->tracks) {
         uint32_t word = (uint32_t)read_uint(in, SIGHTING_SIZE);
-        uint32_t index = word & 0xffff, type = word >> 16 & 0xff, ahead = (word >> 24) / VIEW_BEHIND;
+        uint32_t index = word & 0xffff, type = word >> 16 & 0xff,
+                 ahead = (word >> 24) / VIEW_BEHIND;
         uint64_t from = frame - (word >> 24) % VIEW_BEHIND, to = frame + ahead;
         if (type >= s->room_type || index >= s->types[type].def.capacity ||
             newest - from >= history_window(s) || (ahead && to > newest)) {

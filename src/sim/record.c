@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "sim/field.h"
 
-enum { RUN_MAX = 8, AIM_BITS = 16, BITS_MAX = 24, WIDE_ORDER = 4 };
+enum { AIM_BITS = 16, BITS_MAX = 24, WIDE_ORDER = 4 };
 
 static const char *shape_fault(const tr_field *field, uint32_t struct_size) {
     if (!kind_size(field->kind) || field->size == 0 || field->size % kind_size(field->kind)) {
@@ -35,7 +35,8 @@ static const char *shape_fault(const tr_field *field, uint32_t struct_size) {
 
 static const char *precision_fault(const tr_field *field) {
     bool angle = field->blend == TR_ANGLE, bounded = field->min < field->max;
-    if (!field_is_float(field) && (field->step || field->owner_step || field->bits || field->blend)) {
+    if (!field_is_float(field) &&
+        (field->step || field->owner_step || field->bits || field->blend)) {
         return "only floats, vectors and quaternions take a step, bits or a blend";
     }
     if (!(field->step >= 0 && field->step < 1e9f) || (field->step && field->bits)) {
@@ -70,7 +71,8 @@ static const char *use_fault(const tr_field *field, record_use use) {
     if (field->predicted && field->audience == TR_SERVER) {
         return "a predicted field must reach its owner, so it cannot be TR_SERVER";
     }
-    if (!entity && field->audience != TR_ALL && !(use == USE_ROOM && field->audience == TR_SERVER)) {
+    if (!entity && field->audience != TR_ALL &&
+        !(use == USE_ROOM && field->audience == TR_SERVER)) {
         return "it has no owner, so it cannot have that audience";
     }
     if ((field->once || field->sticky) && use != USE_INPUT) {
@@ -112,7 +114,8 @@ static bool map_bytes(record *out, char *error) {
         for (; at < out->size && !owners[at]; at++) {
             out->padding[out->padding_count++] = (uint16_t)at;
         }
-        uint32_t next = at < out->size ? field_scalar_size(&out->fields[owners[at] - 1]) : alignment;
+        uint32_t next =
+            at < out->size ? field_scalar_size(&out->fields[owners[at] - 1]) : alignment;
         if (at - start >= next) {
             return fail(error,
                         "%s: the member after %s (bytes %u to %u) is not in its field table: "
@@ -154,6 +157,8 @@ static lane float_lane(const tr_field *field, bool fine, record_use use) {
     made.low = __builtin_ceil(made.low * made.per_step - 1e-6);
     made.high = __builtin_floor(made.high * made.per_step + 1e-6);
     made.smooth = field->blend != TR_SNAP;
+    made.widens = made.smooth && made.order > 0 && use <= USE_ROOM;
+    made.order -= made.widens ? 2 : 0;
     return made;
 }
 
@@ -225,7 +230,8 @@ static bool adopt_field(record *out, const tr_field *field, record_use use, char
     out->blended |= field->blend != TR_SNAP;
     out->has_text |= field->kind == TR_KIND_TEXT;
     for (uint32_t i = 0; field->kind != TR_KIND_TEXT && i < field_scalars(field); i++) {
-        field_set(field, out->initial, i, field->kind == TR_KIND_QUAT ? i % 4 == 3 : field->initial);
+        field_set(field, out->initial, i,
+                  field->kind == TR_KIND_QUAT ? i % 4 == 3 : field->initial);
     }
     return true;
 }

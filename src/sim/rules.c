@@ -169,7 +169,8 @@ void tr_control(tr_world *world, tr_player player, tr_entity entity) {
         return;
     }
     release(world, driver);
-    slot *held = tr_get(world, entity, entity_type_index(entity)) ? world_slot(world, entity) : NULL;
+    slot *held =
+        tr_get(world, entity, entity_type_index(entity)) ? world_slot(world, entity) : NULL;
     if (held) {
         if (held->tag & TAG_DRIVEN) {
             release(world, world_member(world, slot_owner(held)));

@@ -143,9 +143,9 @@ void state_repair(const record *record, void *state) {
 static void blend_quaternion(tr_quat *from, const tr_quat *to, float weight) {
     float dot = from->x * to->x + from->y * to->y + from->z * to->z + from->w * to->w;
     float keep = 1 - weight, take = dot < 0 ? -weight : weight;
-    *from = tr_quat_normalize((tr_quat){from->x * keep + to->x * take, from->y * keep + to->y * take,
-                                        from->z * keep + to->z * take,
-                                        from->w * keep + to->w * take});
+    *from =
+        tr_quat_normalize((tr_quat){from->x * keep + to->x * take, from->y * keep + to->y * take,
+                                    from->z * keep + to->z * take, from->w * keep + to->w * take});
 }
 
 void state_blend(const record *record, void *state, const void *to, float weight) {
@@ -173,7 +173,8 @@ sighting sighting_between(const schema *schema, uint64_t time, uint64_t from_fra
     }
     uint64_t frame_length = (uint64_t)schema->snapshot_ticks << SUBTICK_BITS;
     float elapsed = (float)(uint32_t)(time - from_frame * frame_length);
-    return (sighting){from, to, elapsed / (float)(uint32_t)((to_frame - from_frame) * frame_length)};
+    return (sighting){from, to,
+                      elapsed / (float)(uint32_t)((to_frame - from_frame) * frame_length)};
 }
 
 void sighting_state(const record *record, sighting seen, uint32_t lane_count, void *state) {

@@ -144,7 +144,8 @@ static const char *type_fault(const schema *s, const entity_type *type) {
     if (def->hitbox_count > (def->hitboxes ? HITBOXES_MAX : 0)) {
         return "it may have 32 hitboxes, given with TR_HITBOXES";
     }
-    if (!(def->range >= 0 && def->priority > 0 && def->max_speed >= 0 && def->vertical_speed >= 0)) {
+    if (!(def->range >= 0 && def->priority > 0 && def->max_speed >= 0 &&
+          def->vertical_speed >= 0)) {
         return "its range, priority and speeds cannot be negative";
     }
     if (!type->position && (def->hitbox_count || def->range || def->max_speed)) {

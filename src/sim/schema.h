@@ -23,6 +23,7 @@ enum {
     PARCEL_SIZE_MAX = 256, /* an input, event, message or the settings */
     LANES_MAX = 256,       /* values that clients receive of one entity */
     INPUT_LANES_MAX = 32,
+    RUN_MAX = 8, /* lanes of one field that share a changed bit */
     BOT_MEMORY_MAX = 65536,
     STATE_MAX = 64 << 20, /* bytes in one room */
     ROLLBACK_STATE_MAX = 4096,
@@ -56,9 +57,10 @@ typedef struct lane {
     uint16_t offset;
     uint8_t form;
     uint8_t spare_bits; /* differences wrap within the other bits */
-    uint8_t run;        /* on a field's first lane: how many lanes, up to 8, share a changed bit */
+    uint8_t run;        /* on a field's first lane: how many are in its run */
     uint8_t order;      /* of the code for its differences: higher suits larger ones */
     bool smooth;        /* worth extrapolating */
+    bool widens;        /* that order grows with the baseline's age */
     bool bounded, predicted, once, sticky;
 } lane;
 

@@ -160,7 +160,8 @@ static tr_hit shoot_from_move(mover *moving, const tr_ray *ray, uint32_t weapon)
         judged.life = target ? target->tag : 0;
     } else if (t->view.kind == VIEW_REWOUND) {
         const uint32_t *life;
-        judged.shot.hit = hitbox_cast_seen(world->schema, world->level, ray, player, &t->view, &life);
+        judged.shot.hit =
+            hitbox_cast_seen(world->schema, world->level, ray, player, &t->view, &life);
         judged.life = life ? life[SAMPLE_TAG] : 0;
     }
     forget_if_gone(world, &judged);
@@ -204,7 +205,8 @@ static void run_moves(ticking *t) {
     for (tr_player seat = 0; seat < (tr_player)s->game.max_players; seat++) {
         const member *driver = world_member(world, seat);
         const slot *held = driver ? world_slot(world, driver->info.controls) : NULL;
-        if (held && slot_owner(held) == seat && s->types[entity_type_index(held->handle)].def.move) {
+        if (held && slot_owner(held) == seat &&
+            s->types[entity_type_index(held->handle)].def.move) {
             lanes_unpack(&s->input, world_input(world, seat), s->input.lane_count, input);
             move_entity(t, held, input);
         }

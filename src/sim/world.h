@@ -58,7 +58,7 @@ typedef struct emission {
 typedef enum view_kind { VIEW_PRESENT, VIEW_REWOUND, VIEW_TOO_OLD, VIEW_LOST } view_kind;
 
 typedef struct shot_view {
-    view_kind kind; /* VIEW_LOST: the server stopped in the middle of that tick */
+    view_kind kind;             /* VIEW_LOST: the server stopped in the middle of that tick */
     uint64_t claimed, accepted; /* subticks */
     const sighting *sightings;
     uint32_t count;

@@ -23,7 +23,8 @@ bool outbox_add(outbox *box, bytes message) {
 
 static uint32_t framed_size(outbox *box, uint32_t offset) {
     uint32_t first = *byte_at(box, offset);
-    return first < 0x80 ? 1 + first : 2 + (first & 0x7f) + ((uint32_t)*byte_at(box, offset + 1) << 7);
+    return first < 0x80 ? 1 + first
+                        : 2 + (first & 0x7f) + ((uint32_t)*byte_at(box, offset + 1) << 7);
 }
 
 void outbox_acknowledge(outbox *box, uint32_t offset_bits) {
@@ -46,7 +47,7 @@ bool outbox_write(outbox *box, bit_writer *out, uint32_t patience) {
         put_bits(out, 0, 1);
         return true;
     }
-    if (box->waited == patience || (box->waited > patience && box->cursor == box->written)) {
+    if (box->waited == patience) {
         box->cursor = box->acked;
     }
     box->waited++;
@@ -63,7 +64,11 @@ bool outbox_write(outbox *box, bit_writer *out, uint32_t patience) {
         put_span(out, box->ring, size < to_end ? 0 : size - to_end);
     }
     box->cursor += size;
-    return start == box->acked && box->cursor == box->written;
+    bool caught_up = box->cursor == box->written;
+    if (caught_up && box->waited > patience) {
+        box->cursor = box->acked; /* now, since more may be written before the next call */
+    }
+    return start == box->acked && caught_up;
 }
 
 chunk chunk_read(bit_reader *in) {

@@ -15,8 +15,8 @@ enum {
 /* Offsets count bytes since the session began, and wrap. */
 typedef struct outbox {
     uint32_t written, acked;
-    uint32_t cursor; /* the next to send */
-    uint32_t waited; /* packets since the last progress */
+    uint32_t cursor;   /* the next to send */
+    uint32_t waited;   /* packets since the last progress */
     uint32_t capacity; /* a power of two */
     uint8_t ring[];
 } outbox;

@@ -1,70 +1,126 @@
 #include "wire/delta.h"
 
-static void guess(const lane *of, uint32_t count, baseline from, uint32_t *lanes) {
-    if (!from.base) {
-        memset(lanes, 0, count * sizeof *lanes);
-        return;
+enum { CURVE_GAIN = 3 /* bits by which a curve, when it fits at all, fits better than a line */ };
+
+/* What a baseline's shape comes to, worked out once for all lanes. */
+typedef struct guesser {
+    const uint32_t *base, *older, *oldest;
+    int64_t slope, bend; /* in 65,536ths */
+    uint32_t widen;      /* added to the order of lanes that widen */
+} guesser;
+
+/* A line's error grows with the square of its length, and the codes widen to match. */
+static inline guesser guesser_of(const baseline *from) {
+    static const uint32_t zeros[LANES_MAX];
+    guesser g = {from->count ? from->lanes[0] : zeros};
+    uint32_t age = from->age, spacing = from->spacing, growth = from->count ? 32 * age : 256;
+    g.older = g.base;
+    if (from->count > 1) {
+        g.older = from->lanes[1];
+        g.slope = ((age << 16) + spacing / 2) / spacing;
+        growth = age * (age + spacing);
     }
-    if (!from.older) {
-        memcpy(lanes, from.base, count * sizeof *lanes);
-        return;
+    if (from->count > 2) {
+        g.oldest = from->lanes[2];
+        g.bend = (growth << 15) / (spacing * spacing);
     }
-    int64_t ratio = ((from.age << 16) + from.spacing / 2) / from.spacing;
-    for (uint32_t i = 0; i < count; i++) {
-        int32_t moved = (int32_t)lane_wrap(&of[i], from.base[i] - from.older[i]);
-        lanes[i] = from.base[i] + (of[i].smooth ? (uint32_t)((moved * ratio + 0x8000) >> 16) : 0);
-    }
+    g.widen = 30 - (uint32_t)__builtin_clz(growth | 2);
+    return g;
 }
 
-/* One bit says whether anything differs; one for each field, and within a field of several lanes
- * one for each lane. A lane that differs then gives its difference. */
+static inline uint32_t scaled(uint32_t difference, int64_t by) {
+    return (uint32_t)(((int32_t)difference * by + 0x8000) >> 16);
+}
+
+static inline uint32_t along_line(const guesser *g, const lane *of, uint32_t i) {
+    uint32_t moved = lane_wrap(&of[i], g->base[i] - g->older[i]);
+    return g->base[i] + (of[i].smooth ? scaled(moved, g->slope) : 0);
+}
+
+static inline uint32_t curvature(const guesser *g, const lane *of, uint32_t i) {
+    return scaled(lane_wrap(&of[i], g->base[i] - 2 * g->older[i] + g->oldest[i]), g->bend);
+}
+
+static inline uint32_t order_of(const guesser *g, const lane *of, bool curved) {
+    uint32_t narrower = curved && g->widen > CURVE_GAIN ? CURVE_GAIN : 0;
+    return of->order + (of->widens ? g->widen - narrower : 0);
+}
+
+/* Switches a field's differences to those from the curve, if that is clearly nearer. */
+static bool choose_curve(const guesser *g, const lane *of, uint32_t first, uint32_t *wrong) {
+    uint32_t bent[RUN_MAX], run = of[first].run;
+    uint64_t from_line = 0, from_curve = 0;
+    for (uint32_t i = 0; i < run; i++) {
+        bent[i] = lane_wrap(&of[first], wrong[first + i] - curvature(g, of, first + i));
+        from_line += zigzag(wrong[first + i]);
+        from_curve += zigzag(bent[i]);
+    }
+    bool curved = from_curve * 2 <= from_line;
+    if (curved) {
+        memcpy(wrong + first, bent, run * sizeof *bent);
+    }
+    return curved;
+}
+
+/* One bit says whether anything differs from the line. Then a field that widens has a bit for
+ * the curve, if there is one, and any other field of several lanes a bit for whether it differs.
+ * Each lane has such a bit too, followed by its difference. */
 void delta_write(bit_writer *out, const record *record, uint32_t count, const uint32_t *lanes,
-                 baseline from) {
+                 const baseline *from) {
     const lane *of = record->lanes;
+    const guesser g = guesser_of(from);
     uint32_t wrong[LANES_MAX], any = 0;
-    guess(of, count, from, wrong);
     for (uint32_t i = 0; i < count; i++) {
-        any |= wrong[i] = lane_wrap(&of[i], lanes[i] - wrong[i]);
+        any |= wrong[i] = lane_wrap(&of[i], lanes[i] - along_line(&g, of, i));
     }
     /* A local copy stays in registers, which the stores through `data` would otherwise spill. */
     bit_writer to = *out;
     put_bits(&to, any != 0, 1);
     for (uint32_t i = 0; any && i < count;) {
-        uint32_t end = i + of[i].run, differs = 0;
-        for (uint32_t j = i; j < end; j++) {
-            differs |= wrong[j];
-        }
-        if (!differs || end - i > 1) {
+        uint32_t end = i + of[i].run;
+        bool curved = false;
+        if (of[i].widens && g.oldest) {
+            put_bits(&to, curved = choose_curve(&g, of, i, wrong), 1);
+        } else if (!of[i].widens && end - i > 1) {
+            uint32_t differs = 0;
+            for (uint32_t j = i; j < end; j++) {
+                differs |= wrong[j];
+            }
             put_bits(&to, differs != 0, 1);
+            i = differs ? i : end;
         }
-        for (; differs && i < end; i++) {
+        for (; i < end; i++) {
             uint32_t length;
-            uint64_t code = code_of(zigzag(wrong[i]) - 1, of[i].order, &length);
-            put_bits(&to, wrong[i] ? code << 1 | 1 : 0, wrong[i] ? length + 1 : 1);
+            uint64_t code = code_of(zigzag(wrong[i]) - 1, order_of(&g, &of[i], curved), &length);
+            uint64_t differs = -(uint64_t)(wrong[i] != 0);
+            put_bits(&to, (code << 1 | 1) & differs, (length & (uint32_t)differs) + 1);
         }
-        i = end;
     }
     *out = to;
 }
 
 void delta_read(bit_reader *in, const record *record, uint32_t count, uint32_t *lanes,
-                baseline from) {
+                const baseline *from) {
     const lane *of = record->lanes;
+    const guesser g = guesser_of(from);
     bit_reader source = *in;
-    guess(of, count, from, lanes);
+    for (uint32_t i = 0; i < count; i++) {
+        lanes[i] = lane_wrap(&of[i], along_line(&g, of, i));
+    }
     for (uint32_t i = get_bits(&source, 1) ? 0 : count; i < count;) {
         uint32_t end = i + of[i].run;
-        for (i = end - i == 1 || get_bits(&source, 1) ? i : end; i < end; i++) {
-            uint64_t bits = peek_bits(&source);
-            uint32_t length = 0;
-            if (bits & 1) {
-                lanes[i] += unzigzag(code_value(bits >> 1, of[i].order, &length) + 1);
-            }
-            skip_bits(&source, length + 1);
+        bool curved = of[i].widens && g.oldest && get_bits(&source, 1);
+        if (!of[i].widens && end - i > 1 && !get_bits(&source, 1)) {
+            i = end;
         }
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        lanes[i] = lane_wrap(&of[i], lanes[i]);
+        for (; i < end; i++) {
+            uint64_t bits = peek_bits(&source);
+            uint32_t length, differs = -(uint32_t)(bits & 1);
+            uint32_t code = code_value(bits >> 1, order_of(&g, &of[i], curved), &length);
+            uint32_t guess = lanes[i] + (curved ? curvature(&g, of, i) : 0);
+            lanes[i] = lane_wrap(&of[i], guess + (unzigzag(code + 1) & differs));
+            skip_bits(&source, (length & differs) + 1);
+        }
     }
     *in = source;
 }

@@ -5,17 +5,18 @@
 #include "sim/sample.h"
 #include "wire/bits.h"
 
-/* What both sides hold. With no `base` the guess is zero. With `older` too, smooth lanes carry on
- * in a straight line: `base` is `age` frames old, and `older` is `spacing` frames before that. */
-typedef struct baseline {
-    const uint32_t *base, *older;
-    uint32_t age, spacing;
-} baseline;
+enum { BASELINES_MAX = 3 };
 
-enum { DELTA_BITS_MAX = 1 + LANES_MAX * 49 };
+/* What both sides hold: `count` earlier values of the lanes, the first `age` frames old and each
+ * next one `spacing` frames older. The guess from none is zero, and from one that nothing moved.
+ * From two, smooth lanes carry on in a line; from three, the sender may choose a curve. */
+typedef struct baseline {
+    uint32_t count, age, spacing;
+    const uint32_t *lanes[BASELINES_MAX];
+} baseline;
 
 /* `count` is all of the record's lanes, or one of its lanes_seen. */
 void delta_write(bit_writer *out, const record *record, uint32_t count, const uint32_t *lanes,
-                 baseline from);
+                 const baseline *from);
 void delta_read(bit_reader *in, const record *record, uint32_t count, uint32_t *lanes,
-                baseline from);
+                const baseline *from);

@@ -15,12 +15,12 @@ static uint64_t get_wide(bit_reader *in) {
 static void put_struct(bit_writer *out, const record *of, const void *data) {
     uint32_t lanes[LANES_MAX];
     lanes_pack(of, data ? data : of->initial, lanes);
-    delta_write(out, of, of->lane_count, lanes, (baseline){0});
+    delta_write(out, of, of->lane_count, lanes, &(baseline){0});
 }
 
 static void get_struct(bit_reader *in, const record *of, void *data) {
     uint32_t lanes[LANES_MAX];
-    delta_read(in, of, of->lane_count, lanes, (baseline){0});
+    delta_read(in, of, of->lane_count, lanes, &(baseline){0});
     lanes_unpack(of, lanes, of->lane_count, data);
 }
 
@@ -106,7 +106,8 @@ uint32_t game_message_read(bit_reader *in, const schema *s, uint32_t lanes[LANES
     uint32_t message = get_code(in, 1);
     in->failed |= message >= s->game.message_count;
     if (!in->failed) {
-        delta_read(in, &s->messages[message], s->messages[message].lane_count, lanes, (baseline){0});
+        delta_read(in, &s->messages[message], s->messages[message].lane_count, lanes,
+                   &(baseline){0});
     }
     return message;
 }

@@ -37,7 +37,7 @@ void input_write(bit_writer *out, const schema *schema, const input *sent, const
     put_code(out, zigzag(lag), newer ? 0 : LAG_ORDER);
     put_bits(out, sent->missing ? sent->missing << 1 | 1 : 0, sent->missing ? VIEW_FRAMES + 1 : 1);
     delta_write(out, &schema->input, schema->input.lane_count, sent->lanes,
-                (baseline){newer ? newer->lanes : NULL});
+                &(baseline){newer != NULL, .lanes = {newer ? newer->lanes : NULL}});
 }
 
 void input_read(bit_reader *in, const schema *schema, input *got, const input *newer) {
@@ -45,5 +45,5 @@ void input_read(bit_reader *in, const schema *schema, input *got, const input *n
     got->lag = (int32_t)(lag + (newer ? (uint32_t)newer->lag : 0));
     got->missing = get_bits(in, 1) ? (uint32_t)get_bits(in, VIEW_FRAMES) : 0;
     delta_read(in, &schema->input, schema->input.lane_count, got->lanes,
-               (baseline){newer ? newer->lanes : NULL});
+               &(baseline){newer != NULL, .lanes = {newer ? newer->lanes : NULL}});
 }

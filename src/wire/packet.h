@@ -14,7 +14,7 @@ enum {
     SEQUENCE_BITS = 16,
     SEQUENCE_ACK_BITS = 8,
     TICK_BITS = 16,
-    LATE_MAX = 16,                                /* packets older than this are ignored */
+    LATE_MAX = 16,                                    /* packets older than this are ignored */
     BASELINE_AGE_MAX = HISTORY_FRAMES - LATE_MAX - 1, /* so that a late one still finds its own */
     INPUTS_REPEATED_MAX = 32,
     INPUT_BUFFER = 128,

@@ -15,11 +15,12 @@ void change_write(bit_writer *out, change_context *context, change sent) {
     put_code(out, sent.track - context->next_track, 0);
     context->next_track = sent.track + 1u;
     if (sent.kind == CHANGE_DELTA) {
-        bool moved = sent.age != context->age || sent.spacing != context->spacing;
+        bool moved = sent.basis != context->basis;
         put_bits(out, moved, 1);
         if (moved) {
-            put_code(out, (context->age = sent.age) - 1u, 1);
-            put_code(out, context->spacing = sent.spacing, 1);
+            baseline from = basis_shape(context->basis = sent.basis);
+            put_code(out, from.age - 1, 2);
+            put_code(out, from.spacing ? 2 * from.spacing + from.count - 3 : 0, 2);
         }
     }
 }
@@ -31,14 +32,14 @@ change change_read(bit_reader *in, change_context *context) {
         got.kind = (uint8_t)get_bits(in, 2);
         track += got.kind == CHANGE_END ? 0 : get_code(in, 0);
         if (got.kind == CHANGE_DELTA && get_bits(in, 1)) {
-            context->age = (uint8_t)(get_code(in, 1) + 1);
-            context->spacing = (uint8_t)get_code(in, 1);
+            uint32_t age = get_code(in, 2), more = get_code(in, 2);
+            in->failed |= age >= HISTORY_FRAMES - 1 || more >= 2 * HISTORY_FRAMES - 1;
+            context->basis = basis_of(more ? 3 - more % 2 : 1, age + 1, (more + 1) / 2);
         }
     }
     in->failed |= track >= UINT16_MAX;
     context->next_track = (uint32_t)track + 1;
-    return (change){(uint16_t)track, in->failed ? CHANGE_END : got.kind, context->age,
-                    context->spacing};
+    return (change){(uint16_t)track, in->failed ? CHANGE_END : got.kind, context->basis};
 }
 
 void full_write(bit_writer *out, const entity_type *type, const uint32_t *sample, sight level) {
@@ -48,7 +49,7 @@ void full_write(bit_writer *out, const entity_type *type, const uint32_t *sample
     put_code(out, sample[SAMPLE_TAG] / TAG_DRIVEN, 0);
     put_bits(out, level, 2);
     delta_write(out, &type->record, type->record.lanes_seen[level], sample + SAMPLE_LANES,
-                (baseline){0});
+                &(baseline){0});
 }
 
 sight full_read(bit_reader *in, const schema *s, uint32_t type, uint32_t *sample) {
@@ -63,6 +64,7 @@ sight full_read(bit_reader *in, const schema *s, uint32_t type, uint32_t *sample
     }
     sample[SAMPLE_HANDLE] = entity_handle(generation, type, index);
     sample[SAMPLE_TAG] = warp | holder * TAG_DRIVEN;
-    delta_read(in, &of->record, of->record.lanes_seen[level], sample + SAMPLE_LANES, (baseline){0});
+    delta_read(in, &of->record, of->record.lanes_seen[level], sample + SAMPLE_LANES,
+               &(baseline){0});
     return level;
 }

@@ -8,17 +8,27 @@
 
 typedef enum change_kind { CHANGE_END, CHANGE_GONE, CHANGE_FULL, CHANGE_DELTA } change_kind;
 
-/* The baselines are `age` and `age + spacing` frames old; a spacing of 0 means only one. */
+/* A baseline's count, age and spacing in one number, which is 0 for none. */
+typedef uint16_t basis;
+
+static inline basis basis_of(uint32_t count, uint32_t age, uint32_t spacing) {
+    return (basis)(count ? count << 12 | (count > 1 ? spacing : 0) << 6 | age : 0);
+}
+
+static inline baseline basis_shape(basis packed) {
+    return (baseline){packed >> 12 & 3, packed & 63, packed >> 6 & 63};
+}
+
 typedef struct change {
     uint16_t track;
     uint8_t kind;
-    uint8_t age, spacing;
+    basis basis;
 } change;
 
 /* What the list has said so far. Starts as zeros. */
 typedef struct change_context {
     uint32_t next_track;
-    uint8_t age, spacing;
+    basis basis;
 } change_context;
 
 /* What a budget allows for announcing one change. */
@@ -26,7 +36,7 @@ enum { CHANGE_BITS_TYPICAL = 12 };
 
 static inline bool change_follows(const change_context *context, change next) {
     return next.kind == CHANGE_DELTA && next.track == context->next_track &&
-           next.age == context->age && next.spacing == context->spacing;
+           next.basis == context->basis;
 }
 
 void change_write(bit_writer *out, change_context *context, change sent);

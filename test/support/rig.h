@@ -19,9 +19,9 @@ typedef struct rig_client {
     tr_reason reason;   /* why it is not */
     impair_config link; /* each way; may be changed at any time */
     impair_path up, down;
-    double clock_rate;          /* 1 unless changed before it first runs */
-    bool paused;                /* it is not updated */
-    bool mute, deaf;            /* all that it sends, or is sent, is lost */
+    double clock_rate;              /* 1 unless changed before it first runs */
+    bool paused;                    /* it is not updated */
+    bool mute, deaf;                /* all that it sends, or is sent, is lost */
     size_t last_down, largest_down; /* payload sizes */
 } rig_client;
 
