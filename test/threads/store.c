@@ -1,4 +1,5 @@
-#include <criterion/criterion.h>
+/* Workers, the lobby and HTTP threads on one store at once, for the thread sanitizer. */
+#include <assert.h>
 #include <pthread.h>
 
 #include "support/stores.h"
@@ -34,12 +35,13 @@ static void *serve_http(void *unused) {
     return unused;
 }
 
-static void share_one_store(site_kind kind) {
+static void every_last_save_lands(site_kind kind) {
     site here;
     site_open(&here, kind);
     host = store_must_open(site_config(&here, "a:1"));
     for (uint64_t player = 0; player < PLAYERS; player++) {
-        cr_assert_eq(store_claim(host, player).epoch, 1);
+        store_answer claim = store_claim(host, player);
+        assert(claim.epoch == 1);
     }
     pthread_t threads[WORKERS + 2];
     for (uintptr_t i = 0; i < TR_COUNT(threads); i++) {
@@ -53,16 +55,15 @@ static void share_one_store(site_kind kind) {
     store_settle(host);
     for (uint64_t player = 0; player < PLAYERS; player++) {
         const saved_hero *hero = store_claim(host, player).profile;
-        cr_assert(hero && hero->coins == SAVES && hero->inventory[15] == SAVES);
+        assert(hero && hero->coins == SAVES && hero->inventory[15] == SAVES);
     }
-    cr_assert(store_close(host, 1000, false));
+    bool kept = store_close(host, 1000, false);
+    assert(kept);
     site_close(&here);
 }
 
-Test(store, every_last_save_of_racing_workers_lands_in_sqlite) {
-    share_one_store(SITE_SQLITE);
-}
-
-Test(store, every_last_save_of_racing_workers_lands_in_postgres) {
-    share_one_store(SITE_POSTGRES);
+int main(void) {
+    every_last_save_lands(SITE_SQLITE);
+    every_last_save_lands(SITE_POSTGRES);
+    return 0;
 }
