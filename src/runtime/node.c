@@ -7,9 +7,9 @@
 
 enum {
     /* Sizes are in whole datagrams; an input takes a tenth of one. */
-    FROM_LOBBY = 800, /* every stock client's inputs */
-    TO_LOBBY = 100,
-    BETWEEN_WORKERS = 50, /* only until a client has been told a better hint */
+    FROM_LOBBY = 750, /* every stock client's inputs */
+    TO_LOBBY = 90,
+    BETWEEN_WORKERS = 45, /* only until a client has been told a better hint */
     READS_PER_TURN = 8192,
 };
 
@@ -133,6 +133,10 @@ bool node_init(node *self, node_group *group, uint32_t member, const node_role *
         size_t count = member == 0 ? TO_LOBBY : sender == 0 ? FROM_LOBBY : BETWEEN_WORKERS;
         self->inputs[sender] = spsc_create(count, sizeof(datagram) + DATAGRAM_IN_MAX);
         made = made && self->inputs[sender];
+        /* Those in daily use are touched now, and not a page at a time during ticks. */
+        if (made && (member == 0 || sender == 0)) {
+            memset(self->inputs[sender]->data, 0, self->inputs[sender]->capacity);
+        }
     }
     return made;
 }

@@ -6,8 +6,7 @@
 
 #include "runtime/clock.h"
 
-/* A flood may hold a tick back this long; the rest of it is read afterwards. */
-#define RECEIVE_BUDGET_NS (2 * CLOCK_MS)
+#define RECEIVE_BUDGET_MIN_NS (2 * CLOCK_MS)
 
 static void receive(void *self, const datagram *received) {
     shard_receive(((worker *)self)->shard, received);
@@ -62,12 +61,20 @@ static uint64_t sleep_until(const worker *self, uint64_t due_ns) {
     return now_ns;
 }
 
+/* How long a flood may hold a tick back; the rest of it is read afterwards. It grows with the time
+ * since the last read, or a worker that is short of time would fall ever further behind on inputs.
+ */
+static uint64_t receive_budget(const ring *ring, uint64_t now_ns) {
+    uint64_t share_ns = (now_ns - ring->now_ns) / 2;
+    return share_ns > RECEIVE_BUDGET_MIN_NS ? share_ns : RECEIVE_BUDGET_MIN_NS;
+}
+
 static void turn(node *base) {
     worker *self = (worker *)base;
     uint64_t due_ns = shard_due_ns(self->shard);
     uint64_t woke_ns = sleep_until(self, due_ns);
     node_read_inputs(base);
-    bool dry = ring_drain(&base->ring, woke_ns + RECEIVE_BUDGET_NS);
+    bool dry = ring_drain(&base->ring, woke_ns + receive_budget(&base->ring, woke_ns));
     bool ticked = shard_update(self->shard, base->ring.now_ns);
     node_publish(self->published.words, shard_get_stats(self->shard), sizeof(shard_stats));
     node_finish_turn(base);
