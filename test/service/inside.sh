@@ -91,6 +91,7 @@ allowed=$(grep -v : /mnt/seccomp.json | grep -Eo '[a-z0-9_]+' | xargs)
 systemd-run -q -u tickring-filtered -p Type=notify -p "SystemCallFilter=$allowed" \
     -p StateDirectory=filtered tickring serve --game realm --port 7779 --admin 127.0.0.1:9779 \
     --key-file /etc/tickring/key
+[[ $(property SystemCallFilter tickring-filtered) == *io_uring_setup* ]]
 play 7779 4 --game realm
 tickring upgrade "$(property MainPID tickring-filtered)"
 finish
