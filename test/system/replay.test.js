@@ -46,7 +46,7 @@ async function moreShots(server, count) {
   await server.until('shots', async () => (await server.metric('tickring_shots_total')) >= goal);
 }
 
-test('a match with loss, joins, leaves, a crash and new rules is one whole recording', async (t) => {
+test('a match with loss, joins, leaves, a crash and new rules is recorded whole', async (t) => {
   const deployed = join(directory, 'deployed.so');
   copyFileSync(gallery, deployed);
   const link = ['--game', gallery, '--latency', 100, '--jitter', 20, '--loss', 5];
@@ -147,7 +147,8 @@ test('shots measures each miss against the target as the shooter saw it', async 
   const miss = aimed.find(({ verdict }) => verdict === 'miss');
   const table = (await replay('shots', FIXTURE)).stdout;
   assert.equal(table.trimEnd().split('\n').length, shots.length + 1);
-  assert.match(table, new RegExp(`^ *${miss.tick} .* miss .* by ${miss.miss_cm.toFixed(1)} cm`, 'm'));
+  const row = `^ *${miss.tick} .* miss .* by ${miss.miss_cm.toFixed(1)} cm`;
+  assert.match(table, new RegExp(row, 'm'));
 });
 
 test('export has an event for each hit, and the scores to match', async () => {
@@ -198,7 +199,8 @@ test('view serves the segments and the shots, to loopback names only', async (t)
   assert.deepEqual(Buffer.from(second), segments[1].data);
   assert.equal((await fetch(`${url}replay/segments/${segments.length}`)).status, 404);
   const printed = await replay('shots', FIXTURE, ['--game', gallery, '--json']);
-  assert.deepEqual(await (await fetch(`${url}replay/shots.json`)).json(), JSON.parse(printed.stdout));
+  const served = await (await fetch(`${url}replay/shots.json`)).json();
+  assert.deepEqual(served, JSON.parse(printed.stdout));
   const foreign = await new Promise((settle) =>
     get(`${url}replay/index.json`, { headers: { host: 'other.example' } }, settle));
   assert.equal(foreign.resume().statusCode, 403);
