@@ -36,3 +36,9 @@ test-golden: $(GOLDEN_BUILDS:%=golden-%)
 	@$(GOLDEN_ENDS) | diff test/golden/hashes.txt - || \
 		{ echo "The builds agree, but on new hashes. If that is meant, run 'make golden'."; exit 1; }
 	@echo "Every tick of $(GAMES) hashes the same in $(GOLDEN_BUILDS)."
+
+$(BUILD)/bench/realm: private LINK += -Wl,--wrap=room_receive,--wrap=room_step,--wrap=room_payload
+$(BUILD)/bench/realm: | $(BUILD)/bench/realm-large.so
+$(BUILD)/bench/realm-large.so: src/games/realm/realm.c $(wildcard include/tickring/*.h)
+	@mkdir -p $(@D)
+	$(COMPILE) -DREALM_CREATURES=20000 -shared $< -o $@

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "sim/level.h"
+#include "support/rig.h"
 #include "support/stage.h"
 
 #define tickring_game arena_under_test
@@ -116,4 +117,36 @@ Test(arena, the_benchmarks_bot_keeps_to_its_definition_on_a_map_with_no_cover) {
     cr_assert_eq(slow, 0);
     cr_assert(abs((int)on.events[FIRED] - SECONDS) <= 1 && abs(jumps - SECONDS / 3) < 10);
     cr_assert(abs(sprinting - TICKS / 2) < TICKS / 10);
+}
+
+Test(arena_online, an_enemy_behind_a_wall_is_neither_sent_nor_on_the_roster) {
+    rig *r = rig_create(&tickring_game, (rig_config){0});
+    const rig_client *viewer = rig_add(r, 150);
+    tr_entity enemy = tr_player_get(r->world, rig_add(r, 150)->player)->entity;
+    tr_teleport(r->world, tr_player_get(r->world, 0)->entity, tr_v3(12, 0, -9));
+    for (int hidden = 0; hidden < 2; hidden++) {
+        tr_teleport(r->world, enemy, tr_v3(hidden ? 3 : 20, 0, -9));
+        rig_run(r, 2);
+        const tr_world *seen = tr_client_past(viewer->client, 0);
+        cr_assert_eq(!tr_get(seen, enemy, RUNNER), hidden);
+        cr_assert(!tr_player_get(seen, 1)->located);
+    }
+    rig_destroy(r);
+}
+
+Test(arena_online, sixteen_bots_land_500_confirmed_hits_in_half_a_minute_at_150_ms) {
+    rig *r = rig_create(&tickring_game, (rig_config){.seed = 1});
+    for (int i = 0; i < SEATS; i++) {
+        rig_join(r, (tr_client_config){.bot = true, .bot_seed = i}, (impair_config){.delay_ms = 75},
+                 (room_joiner){0});
+    }
+    rig_run(r, 30);
+    uint64_t confirmed = 0;
+    for (int i = 0; i < SEATS; i++) {
+        confirmed += r->clients[i].status->hits_confirmed;
+    }
+    cr_log_info("%d hits", (int)confirmed);
+    cr_assert_geq(confirmed, 500);
+    cr_assert_eq(r->counters.clamps, 0);
+    rig_destroy(r);
 }

@@ -1,5 +1,7 @@
 #include <criterion/criterion.h>
 
+#include "client/probe.h"
+#include "support/rig.h"
 #include "support/stage.h"
 
 #define tickring_game duel_under_test
@@ -74,4 +76,40 @@ Test(duel, a_walker_shoves_and_never_passes_through) {
     exchange((input){.right = 1}, (input){0});
     cr_assert_gt(pair[1]->position.x, 1.3f);
     cr_assert_float_eq(pair[1]->position.x - pair[0]->position.x, BODY_WIDTH, 1e-4);
+}
+
+enum { ONLINE_TICKS = 60 * 60 };
+
+static uint64_t served[ONLINE_TICKS + 1];
+
+typedef struct tally {
+    uint64_t first, last, wrong;
+} tally;
+
+static void compare_hash(void *context, uint64_t confirmed, uint64_t hash) {
+    tally *seen = context;
+    seen->wrong += hash != served[confirmed] || (seen->first && confirmed != seen->last + 1);
+    seen->first = seen->first ? seen->first : confirmed;
+    seen->last = confirmed;
+}
+
+Test(duel_online, both_clients_confirm_every_tick_with_the_servers_hash_despite_lag_and_loss) {
+    rig *r = rig_create(&tickring_game, (rig_config){.seed = 1});
+    tally tallies[SEATS] = {0};
+    for (int i = 0; i < SEATS; i++) {
+        rig_client *c = rig_join(r, (tr_client_config){.bot = true, .bot_seed = i},
+                                 (impair_config){.delay_ms = 75, .loss = 10}, (room_joiner){0});
+        client_set_probe(c->client, &(client_probe){&tallies[i], .confirmed = compare_hash});
+    }
+    while (r->ticks < ONLINE_TICKS) {
+        rig_tick(r);
+        served[tr_tick(r->world)] = world_hash(r->world);
+    }
+    const bout *state = tr_room(r->world);
+    cr_assert_geq(state->wins[0] + state->wins[1], 3, "they really fought");
+    for (int i = 0; i < SEATS; i++) {
+        cr_assert(tallies[i].first < 60 && tallies[i].last > ONLINE_TICKS - 30);
+        cr_assert(tallies[i].wrong == 0 && r->clients[i].status->desyncs == 0);
+    }
+    rig_destroy(r);
 }

@@ -1,7 +1,9 @@
 #include <criterion/criterion.h>
 #include <math.h>
 
+#include "client/probe.h"
 #include "sim/level.h"
+#include "support/rig.h"
 #include "support/stage.h"
 
 #define tickring_game flight_under_test
@@ -158,4 +160,121 @@ Test(flight, a_pilot_crews_a_gun_fires_it_and_flies_again) {
     stage_send(&on, 0, CREW, &(crew){false});
     stage_run(&on, 60);
     cr_assert(controlled(0) && tr_owner(on.world, post) == TR_NOBODY);
+}
+
+/* ---- Over a 150 ms link -------------------------------------------------------------------- */
+
+static plane *flown_by(const rig_client *c) {
+    return tr_edit(c->rig->world, tr_player_get(c->rig->world, c->player)->controls, PLANE);
+}
+
+static rig *scramble(uint32_t planes) {
+    rig *r = rig_create(&tickring_game, (rig_config){.seed = 1});
+    for (uint32_t i = 0; i < planes; i++) {
+        flown_by(rig_add(r, 150))->position = tr_v3(50.0f * i, 3500, 0);
+    }
+    rig_run(r, 2);
+    return r;
+}
+
+/* Loops, rolls, stall turns and bunts, each pilot at their own point in the routine. */
+static void fly_aerobatics(rig *r) {
+    for (uint32_t i = 0; i < r->count; i++) {
+        float t = (float)r->ticks / 60 + 7.0f * i;
+        input in = {stick(0.5f + tr_sin(0.4f * t)),
+                    stick(1.5f * tr_sin(0.9f * t) * tr_sin(0.23f * t)), stick(tr_sin(0.7f * t)),
+                    tr_sin(0.2f * t) > -0.5f ? 100 : 20};
+        tr_client_set_input(r->clients[i].client, &in);
+    }
+    rig_tick(r);
+}
+
+Test(flight_online, a_minute_of_aerobatics_is_predicted_exactly) {
+    rig *r = scramble(1);
+    const rig_client *c = &r->clients[0];
+    uint64_t settled = c->status->corrections;
+    tr_entity first = c->status->controls;
+    bool inverted = false, stalled = false, strained = false;
+    for (int i = 0; i < 60 * 60; i++) {
+        fly_aerobatics(r);
+        inverted |= tr_rotate(flown_by(c)->attitude, UP).y < -0.9f;
+        stalled |= flown_by(c)->attack > fighter.stall_angle;
+        strained |= flown_by(c)->load > 6;
+    }
+    cr_assert(inverted && stalled && strained && c->status->controls == first);
+    cr_assert_eq(c->status->corrections, settled);
+
+    flown_by(c)->position.y = nextafterf(flown_by(c)->position.y, 0);
+    rig_run(r, 1);
+    cr_assert_gt(c->status->corrections, settled, "an error in the last bit would have shown");
+    rig_destroy(r);
+}
+
+static void count_planes(void *count, uint64_t frame, const uint32_t *sample, uint32_t lanes) {
+    (void)frame;
+    (void)lanes;
+    *(uint64_t *)count +=
+        tr_type_of(sample[SAMPLE_HANDLE]) == PLANE && tag_owner(sample[SAMPLE_TAG] & TAG_MASK) != 0;
+}
+
+/* The bytes that the first pilot receives in half a minute, and the other planes in them. */
+static uint64_t bytes_among(uint32_t planes, uint64_t *others) {
+    rig *r = scramble(planes);
+    uint64_t before = r->clients[0].status->bytes_down;
+    client_set_probe(r->clients[0].client, &(client_probe){others, count_planes});
+    for (int i = 0; i < 30 * 60; i++) {
+        fly_aerobatics(r);
+    }
+    uint64_t received = r->clients[0].status->bytes_down - before;
+    rig_destroy(r);
+    return received;
+}
+
+Test(flight_online, a_plane_costs_at_most_16_bytes) {
+    uint64_t others = 0, alone = bytes_among(1, &others), together = bytes_among(9, &others);
+    double each = (double)(together - alone) / (double)others;
+    cr_log_info("a plane costs %.1f bytes", each);
+    cr_assert_gt(others, 3000);
+    cr_assert_leq(each, 16);
+}
+
+Test(flight_online, other_planes_arrive_within_a_centimetre_and_half_a_degree) {
+    rig *r = scramble(2);
+    const record *of = &r->schema->types[PLANE].record;
+    for (int i = 0; i < 600; i++) {
+        fly_aerobatics(r);
+        const plane *real = flown_by(&r->clients[1]);
+        plane sent;
+        uint32_t lanes[LANES_MAX];
+        lanes_pack(of, real, lanes);
+        lanes_unpack(of, lanes, of->lanes_seen[SIGHT_ALL], &sent);
+        tr_quat q = tr_quat_normalize(sent.attitude);
+        tr_quat off = tr_quat_multiply(real->attitude, (tr_quat){-q.x, -q.y, -q.z, q.w});
+        cr_assert_leq(2 * tr_length(tr_v3(off.x, off.y, off.z)), 0.5f * TR_PI / 180);
+        cr_assert_leq(tr_distance(sent.position, real->position), 0.01f);
+    }
+    rig_destroy(r);
+}
+
+static uint32_t bullets_in(const tr_world *world) {
+    uint32_t count = 0;
+    for (tr_entity entity = 0; (entity = tr_next(world, BULLET, entity));) {
+        count++;
+    }
+    return count;
+}
+
+Test(flight_online, a_bullet_appears_at_once_and_merges_with_the_servers) {
+    rig *r = scramble(1);
+    const rig_client *c = &r->clients[0];
+    tr_client_set_input(c->client, &(input){.fire = true});
+    rig_run(r, 3.0 / 60);
+    tr_client_set_input(c->client, &(input){0});
+    cr_assert_eq(bullets_in(r->world), 0);
+    for (int i = 0; i < 60; i++) {
+        cr_assert_eq(bullets_in(tr_client_view(c->client, rig_client_ns(c))), 1, "tick %d", i);
+        rig_tick(r);
+    }
+    cr_assert_eq(bullets_in(r->world), 1);
+    rig_destroy(r);
 }

@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 #include <math.h>
 
+#include "support/crowd.h"
 #include "support/stage.h"
 
 #define tickring_game realm_under_test
@@ -96,4 +97,24 @@ Test(realm, chat_is_limited_to_a_burst_and_then_two_lines_a_second) {
         stage_send(&on, 0, SAY, &(say){"hello"});
     }
     cr_assert_eq(on.events[SAID], 9);
+}
+
+Test(realm_online, each_of_200_players_sees_40_fresh_movers_in_under_5000_bytes_a_second) {
+    crowd_figures seen = crowd_measure(&tickring_game, 2);
+    cr_assert_lt(seen.bytes_most, 5000);
+    cr_assert_geq(seen.moving_least, 40);
+    cr_assert_leq(seen.stalest_ms, 250);
+}
+
+Test(realm_online, only_its_owner_sees_an_inventory_and_a_quest) {
+    rig *r = rig_create(&tickring_game, (rig_config){0});
+    const rig_client *clients[] = {rig_add(r, 50), rig_add(r, 50)};
+    tr_entity entity = tr_player_get(r->world, 0)->entity;
+    give(tr_edit(r->world, entity, HERO), POTION, 3);
+    rig_run(r, 2);
+    for (int i = 0; i < 2; i++) {
+        const hero *seen = tr_get(tr_client_past(clients[i]->client, 0), entity, HERO);
+        cr_assert(seen->inventory[POTION] == (i ? 0 : 3) && seen->quest == (i ? 0 : HUNT));
+    }
+    rig_destroy(r);
 }

@@ -18,6 +18,7 @@ enum { SEATS = 200, FULL_HEALTH = 100, POTION_HEALTH = 50, QUEST_KILLS = 4, CHAT
 #define RUN_SPEED 5.0f
 #define SWORD_REACH 2.8f
 #define SWORD_TIME 0.5f
+#define CREATURE_STEP (1.0f / 64)
 
 /* ---- State --------------------------------------------------------------------------------- */
 
@@ -78,17 +79,17 @@ static const struct kind {
 typedef struct creature {
     tr_vec3 position;
     float yaw;
-    float speed_x, speed_z;
+    float stride_x, stride_z; /* each tick */
     tr_entity foe;
     uint16_t until_thought; /* ticks */
     uint8_t kind, health;
 } creature;
 
 static const tr_field creature_fields[] = {
-    TR_FIELD(creature, position, .role = TR_POSITION, .step = 0.05f, .blend = TR_LERP),
+    TR_FIELD(creature, position, .role = TR_POSITION, .step = CREATURE_STEP, .blend = TR_LERP),
     TR_FIELD(creature, yaw, .bits = 5, .blend = TR_ANGLE),
-    TR_FIELD(creature, speed_x, .audience = TR_SERVER),
-    TR_FIELD(creature, speed_z, .audience = TR_SERVER),
+    TR_FIELD(creature, stride_x, .audience = TR_SERVER),
+    TR_FIELD(creature, stride_z, .audience = TR_SERVER),
     TR_FIELD(creature, foe, .audience = TR_SERVER),
     TR_FIELD(creature, until_thought, .audience = TR_SERVER),
     TR_FIELD(creature, kind),
@@ -222,10 +223,10 @@ static void move(tr_step *step, void *entity, const void *pressed) {
 }
 
 static const tr_type types[] = {
-    [HERO] = {TR_RECORD(hero, hero_fields), .move = move, .range = SIGHT, .max_visible = 24,
+    [HERO] = {TR_RECORD(hero, hero_fields), .move = move, .range = SIGHT, .max_visible = 64,
               .priority = 2, .max_speed = RUN_SPEED},
     [CREATURE] = {TR_RECORD(creature, creature_fields), .capacity = REALM_CREATURES, .range = SIGHT,
-                  .max_visible = 64},
+                  .max_visible = 128},
 };
 
 /* ---- The rules, which only the server runs ------------------------------------------------- */
@@ -284,8 +285,10 @@ static void think(tr_world *world, creature *self) {
         self->yaw = tr_wrap_angle(self->yaw + tr_random_range(tr_world_rng(world), -2, 2));
         seconds = tr_random_range(tr_world_rng(world), 2, 6);
     }
-    self->speed_x = -tr_sin(self->yaw) * speed;
-    self->speed_z = -tr_cos(self->yaw) * speed;
+    /* With a whole number of steps a tick, clients extrapolate exactly and it costs few bits. */
+    float steps = speed * tr_dt(world) / CREATURE_STEP;
+    self->stride_x = tr_round(-tr_sin(self->yaw) * steps) * CREATURE_STEP;
+    self->stride_z = tr_round(-tr_cos(self->yaw) * steps) * CREATURE_STEP;
     self->until_thought = ticks_in(seconds, tr_dt(world));
 }
 
@@ -354,14 +357,14 @@ static void run_triggers(tr_world *world, tr_entity entity, hero *self) {
 }
 
 static void tick(tr_world *world) {
-    float dt = tr_dt(world), half = forest_half();
+    float half = forest_half();
     for (tr_entity entity = 0; (entity = tr_next(world, CREATURE, entity));) {
         creature *self = tr_edit(world, entity, CREATURE);
         if (self->until_thought-- == 0) {
             think(world, self);
         }
-        self->position.x += self->speed_x * dt;
-        self->position.z += self->speed_z * dt;
+        self->position.x += self->stride_x;
+        self->position.z += self->stride_z;
         if (tr_max(tr_abs(self->position.x), tr_abs(self->position.z)) > half) {
             self->position = keep_within(self->position, half);
             self->yaw = tr_yaw(tr_scale(self->position, -1));
