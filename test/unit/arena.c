@@ -55,7 +55,7 @@ Test(arena, three_hits_kill_and_score_and_the_victim_comes_back) {
     cr_assert(target->health == 0 && board->kills[0] == 1 && board->deaths[1] == 1);
     cr_assert(on.events[HIT] == 3 && on.events[KILLED] == 1, "a ghost cannot be hit");
     stage_input(&on, 0, &(input){0});
-    stage_run(&on, 45);
+    stage_run(&on, 30);
     cr_assert_eq(target->health, 100);
     cr_assert_float_eq(tr_length(target->position), SPAWN_RING, 0.01);
     cr_assert_eq(on.endings, 0);

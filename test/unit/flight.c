@@ -171,7 +171,7 @@ static plane *flown_by(const rig_client *c) {
 static rig *scramble(uint32_t planes) {
     rig *r = rig_create(&tickring_game, (rig_config){.seed = 1});
     for (uint32_t i = 0; i < planes; i++) {
-        flown_by(rig_add(r, 150))->position = tr_v3(50.0f * i, 3500, 0);
+        flown_by(rig_add(r, 150))->position = tr_v3(50.0f * i, 4000, 0);
     }
     rig_run(r, 2);
     return r;
@@ -181,7 +181,8 @@ static rig *scramble(uint32_t planes) {
 static void fly_aerobatics(rig *r) {
     for (uint32_t i = 0; i < r->count; i++) {
         float t = (float)r->ticks / 60 + 7.0f * i;
-        input in = {stick(0.5f + tr_sin(0.4f * t)),
+        float upright = tr_rotate(flown_by(&r->clients[i])->attitude, UP).y;
+        input in = {stick(0.3f + 0.4f * upright + tr_sin(0.4f * t)),
                     stick(1.5f * tr_sin(0.9f * t) * tr_sin(0.23f * t)), stick(tr_sin(0.7f * t)),
                     tr_sin(0.2f * t) > -0.5f ? 100 : 20};
         tr_client_set_input(r->clients[i].client, &in);

@@ -15,7 +15,7 @@ enum { SEATS = 16, FULL_HEALTH = 100, DAMAGE = 40 };
 #define EYE_HEIGHT 1.6f
 #define RIFLE_RANGE 200.0f
 #define RELOAD_TIME 0.2f
-#define RESPAWN_TIME 1.5f
+#define RESPAWN_TIME 1.25f
 #define DEGREE (TR_PI / 180)
 
 /* ---- State --------------------------------------------------------------------------------- */
@@ -376,7 +376,7 @@ static void fight(tr_bot *bot, brain *mind) {
     input *held = &mind->held;
     if (every(bot, &mind->until_look, 0.15f, 0.35f)) {
         const tr_player_info *info = tr_player_get(world, bot->step->player);
-        float shake = info && info->bot ? 1.2f : 0.5f; /* those who fill seats go easy on people */
+        float shake = info && info->bot ? 1.2f : 0.4f; /* those who fill seats go easy on people */
         mind->target = choose_target(bot, world, held->yaw);
         mind->aim_error.x = tr_random_range(bot->rng, -shake, shake);
         mind->aim_error.z = tr_random_range(bot->rng, -shake, shake);
