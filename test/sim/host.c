@@ -52,9 +52,6 @@ static void on_send(void *context, const address_pair *to, size_t size) {
     if (s->host.dead) {
         return;
     }
-    if (s->schema->game.rollback) {
-        truth_capture(s); /* each tick's hash, even while catching up */
-    }
     peer_send_down(s, &to->peer, (bytes){from->buffer, size});
     if (is_doomed(s, DOOM_AT_SEND)) {
         die(s);

@@ -71,7 +71,7 @@ void ledger_notice(peer *p, const tr_notice *notice) {
     session *now = &p->session;
     if (!cancelled && now->heard_count - now->heard_settled < HEARD_KEPT) {
         now->heard[now->heard_count++ % HEARD_KEPT] =
-            (heard){notice->tick, notice->event, notice->source};
+            (heard){notice->tick, notice->event, notice->source, now->status->snapshots};
     }
 }
 
@@ -79,10 +79,9 @@ void ledger_notice(peer *p, const tr_notice *notice) {
 void ledger_settle(peer *p) {
     sim *s = p->sim;
     session *now = &p->session;
-    uint64_t confirmed = now->newest_frame * s->schema->snapshot_ticks;
     for (; now->heard_settled < now->heard_count; now->heard_settled++) {
         const heard *one = &now->heard[now->heard_settled % HEARD_KEPT];
-        if (one->tick + SETTLED_S * s->schema->game.tick_hz > confirmed) {
+        if (now->status->snapshots - one->snapshots < SETTLED_S * s->schema->game.snapshot_hz) {
             return;
         }
         int64_t told = *COUNTER_AT(&s->told, now->serial, one->tick, one->event, one->source);

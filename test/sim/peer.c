@@ -193,7 +193,8 @@ static bool is_justified(peer *p) {
         return true;
     case TR_TIMED_OUT:
         p->sim->counts->timeouts++;
-        return closed->excused || closed->replayed;
+        /* Word of the match's end may have been lost. */
+        return closed->excused || closed->replayed || (closed->truth && closed->truth->ended);
     case TR_FULL:
         return !closed->joined && closed->names_room;
     default:

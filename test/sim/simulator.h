@@ -16,7 +16,7 @@ enum {
     BLOCKS_MAX = 128,
     SHOTS_KEPT = 64,
     HEARD_KEPT = 2048,
-    SETTLED_S = 2, /* after which a predicted event is confirmed or cancelled */
+    SETTLED_S = 3, /* of snapshots, after which a predicted event is confirmed or cancelled */
     CHECKPOINT_STEPS_MAX = 16,
     PROTOCOL_ID = 7,
     FIRST_PLAYER_ID = 1000, /* that of peer 0 */
@@ -28,10 +28,11 @@ enum {
     X(samples)                                                                                     \
     X(private_samples)                                                                             \
     X(strides)                                                                                     \
-    X(shots) X(hits) X(events) X(cancellations) X(echoes) X(hashes) X(nonces) X(joins)             \
-        X(spectators) X(streams) X(matches_ended) X(timeouts) X(takeovers) X(moves) X(stalls)      \
-            X(blackouts) X(spent_tokens) X(forwarded) X(profiles) X(crashes) X(torn_ticks)         \
-                X(upgrades) X(recoveries)
+    X(shots)                                                                                       \
+    X(hits) X(events) X(cancellations) X(echoes) X(hashes) X(nonces) X(joins) X(spectators)        \
+        X(streams) X(matches_ended) X(timeouts) X(takeovers) X(moves) X(stalls) X(blackouts)       \
+            X(spent_tokens) X(forwarded) X(profiles) X(crashes) X(torn_ticks) X(upgrades)          \
+                X(recoveries)
 
 typedef struct sim_counts {
 #define SIM_MEMBER(name) uint64_t name;
@@ -83,6 +84,8 @@ typedef struct truth {
     char name[TR_NAME_SIZE];
     room *live; /* NULL while no process runs it */
     const void *memory;
+    uint64_t serial, offset, logged_tick; /* how far its log has been read */
+    bool ended;
     uint64_t oldest, newest; /* frames that are kept */
     uint32_t frames_kept;
     uint32_t *frames;
@@ -100,6 +103,7 @@ typedef struct heard {
     uint64_t tick;
     uint32_t event;
     tr_entity source;
+    uint64_t snapshots; /* that the client had received by then */
 } heard;
 
 /* One token, and the client that presents it. */

@@ -73,6 +73,33 @@ static void check_speeds(sim *s, const truth *of, uint32_t type_index) {
     }
 }
 
+/* From the log, since by now someone may have joined or left the world that a tick made. */
+static void keep_hashes(sim *s, truth *of) {
+    const journal *log = of->memory;
+    for (;; of->serial++, of->offset = 0) {
+        const segment *part = journal_segment(log, of->serial);
+        reader in = {part->data, part->size, of->offset};
+        keyframe_info info;
+        char error[TR_ERROR_SIZE];
+        if (of->offset == 0 && part->serial == of->serial &&
+            keyframe_peek((bytes){part->data, part->size}, &info, error)) {
+            in.offset = info.size;
+            of->logged_tick = info.tick;
+        }
+        for (entry next;
+             part->serial == of->serial && reader_left(&in) && entry_read(&in, &next);) {
+            of->logged_tick += next.kind == ENTRY_STEP;
+            if (next.kind == ENTRY_HASH) {
+                memcpy(COUNTER_AT(&s->hashes, of->seed, of->logged_tick), next.body.data, 8);
+            }
+        }
+        of->offset = in.offset;
+        if (of->serial == log->serial) {
+            return;
+        }
+    }
+}
+
 static void capture(sim *s, truth *of) {
     const match *live = room_match(of->live);
     const schema *tables = s->schema;
@@ -90,10 +117,9 @@ static void capture(sim *s, truth *of) {
         }
     }
     of->tick = live->world->header->tick;
-    /* A tick has several hashes here if someone leaves during it or just after. */
+    of->ended = live->world->header->closes_at != 0;
     if (tables->game.rollback) {
-        *COUNTER_AT(&s->hashes, of->seed, of->tick, world_hash(live->world)) = true;
-        *COUNTER_AT(&s->hashes, of->seed, of->tick) = true;
+        keep_hashes(s, of);
     }
 }
 
@@ -160,6 +186,8 @@ void truth_opened(sim *s, room *opened, const void *memory) {
     }
     of->live = opened;
     of->memory = memory;
+    of->serial = ((const journal *)memory)->serial;
+    of->offset = 0;
 }
 
 void truth_released(sim *s, const room *stopped) {
@@ -259,10 +287,10 @@ void truth_check_sample(void *context, uint64_t frame, const uint32_t *sample, u
 void truth_check_hash(void *context, uint64_t tick, uint64_t hash) {
     peer *p = context;
     const truth *of = truth_of_peer(p);
-    bool known = of && *COUNTER_AT(&p->sim->hashes, of->seed, tick);
+    uint64_t logged = of ? (uint64_t)*COUNTER_AT(&p->sim->hashes, of->seed, tick) : 0;
     p->session.newest_frame = tick / p->sim->schema->snapshot_ticks;
-    p->sim->counts->hashes += known;
-    if (!of || tick > of->tick || (known && !*COUNTER_AT(&p->sim->hashes, of->seed, tick, hash))) {
+    p->sim->counts->hashes += logged != 0;
+    if (!of || tick > of->tick || (logged && hash != logged)) {
         sim_fail(p->sim, "peer %" PRIu32 " confirmed tick %" PRIu64 " with the wrong hash",
                  p->index, tick);
     }
