@@ -3,7 +3,8 @@ import { execFileSync } from 'node:child_process';
 import { chromium } from 'playwright-core';
 import { freePort } from './harness.js';
 
-const FLAGS = ['--use-angle=swiftshader', '--enable-unsafe-swiftshader', '--disable-quic'];
+// Only WebGL goes through the emulated graphics card: the rest is quicker without it.
+const FLAGS = ['--disable-gpu', '--enable-unsafe-swiftshader', '--disable-quic'];
 
 /** @param {import('playwright-core').LaunchOptions} [options] */
 export function launchBrowser({ args = [], ...options } = {}) {

@@ -160,7 +160,7 @@ async function replays(t, dataDir) {
 test('flight: a player pulls up and sees a bot fly', async (t) => {
   const { page, errors } = await joinBesideBot(t, 'flight');
   await page.keyboard.down('KeyS');
-  await page.waitForFunction('tickring.client.past(0).self?.load > 3');
+  await waitFor('the pull', () => page.evaluate('tickring.client.past(0).self?.load > 3'));
   await page.keyboard.up('KeyS');
   await seesMove(page, 'other');
   assert.ok((await textOf(page, '.board')).includes(HOSTILE));

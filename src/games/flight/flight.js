@@ -95,7 +95,7 @@ function buildIsland(field, map) {
   const wooded = Array.from({ length: position.count }, (_, i) => i).filter(
     (i) => position.getY(i) > 25 && position.getY(i) < 300 && normal.getY(i) > 0.9 && roll() < 0.7,
   );
-  const cone = new THREE.ConeGeometry(8, 26, 5, 1, true);
+  const cone = new THREE.ConeGeometry(9, 26, 4, 1, true);
   const trees = kit.scatter(matte('#27633c'), cone, [...wooded, ...wooded], (tree, i) => {
     // Along an edge of the grid, where the height is certain.
     const next = new THREE.Vector3().fromBufferAttribute(

@@ -37,7 +37,9 @@ export function group(...parts) {
  */
 export function painted(width, height, paint) {
   const canvas = Object.assign(document.createElement('canvas'), { width, height });
-  paint(/** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d')));
+  // Painted once and read once, which is quicker away from the graphics card.
+  const pen = canvas.getContext('2d', { willReadFrequently: true });
+  paint(/** @type {CanvasRenderingContext2D} */ (pen));
   return Object.assign(new THREE.CanvasTexture(canvas), {
     colorSpace: THREE.SRGBColorSpace,
     wrapS: THREE.RepeatWrapping,
@@ -253,7 +255,8 @@ export function solid(material, geometry, [x, y, z] = [0, 0, 0]) {
 }
 
 /**
- * Many copies of one shape, drawn at once.
+ * Many copies of one shape, joined into one faceted mesh. Instancing would be smaller, but a
+ * browser with no graphics card draws instances one at a time.
  * @template T
  * @param {THREE.Material} material
  * @param {THREE.BufferGeometry} geometry
@@ -262,17 +265,27 @@ export function solid(material, geometry, [x, y, z] = [0, 0, 0]) {
  *   scales one copy, and may give it a tint.
  */
 export function scatter(material, geometry, items, place) {
-  const mesh = new THREE.InstancedMesh(geometry, material, items.length);
+  const shape = geometry.index ? geometry.toNonIndexed() : geometry;
+  const { position, uv } = shape.attributes;
+  const [positions, colours, uvs] = [3, 3, 2].map(
+    (width) => new THREE.BufferAttribute(new Float32Array(items.length * position.count * width), width),
+  );
+  const point = new THREE.Vector3();
   items.forEach((item, i) => {
     const copy = new THREE.Object3D();
-    const tint = place(copy, item, i);
+    const { r, g, b } = place(copy, item, i) ?? new THREE.Color();
+    const first = i * position.count;
     copy.updateMatrix();
-    mesh.setMatrixAt(i, copy.matrix);
-    if (tint) {
-      mesh.setColorAt(i, tint);
+    uvs.set(uv.array, 2 * first);
+    for (let corner = 0; corner < position.count; corner++) {
+      const { x, y, z } = point.fromBufferAttribute(position, corner).applyMatrix4(copy.matrix);
+      positions.setXYZ(first + corner, x, y, z);
+      colours.setXYZ(first + corner, r, g, b);
     }
   });
-  return Object.assign(mesh, { castShadow: true, receiveShadow: true });
+  const whole = new THREE.BufferGeometry().setAttribute('position', positions);
+  whole.setAttribute('color', colours).setAttribute('uv', uvs).computeVertexNormals();
+  return solid(Object.assign(material.clone(), { vertexColors: true }), whole);
 }
 
 /**
