@@ -73,7 +73,8 @@ test('a hidden tab stops its avatar, piles nothing up and plays on when it retur
   await waitFor('the tab to be hidden', () => page.evaluate('document.hidden'));
   const devtools = await context.newCDPSession(page);
   await devtools.send('Page.setWebLifecycleState', { state: 'frozen' });
-  await server.players(2);
+  await sleep(HIDDEN_SECONDS * 1000);
+  assert.equal(await stride(), 0);
   await devtools.send('Page.setWebLifecycleState', { state: 'active' });
   await comeBack('KeyW');
 });

@@ -11,6 +11,7 @@ const LATENCY_MAX_MS = 2000;
 const SLEEP_MAX_MS = 100;
 const RETRY_FIRST_MS = 50;
 const RETRY_MAX_MS = 1000;
+const FROZEN_MS = 2000; // longer than a hidden tab's timers wait
 const JOIN_TIMEOUT_MS = 10000;
 const RECONNECT_TIMEOUT_MS = 30000;
 
@@ -49,6 +50,8 @@ export class Client {
   #listeners = new Map();
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
+  #pumpedAt = performance.now();
+  #thawedAt = -Infinity;
   #retryAt = 0;
   #retryMs = 0;
   #giveUpAt = performance.now() + JOIN_TIMEOUT_MS;
@@ -161,6 +164,12 @@ export class Client {
     if (!session) {
       return;
     }
+    const now = performance.now();
+    if (now - this.#pumpedAt > FROZEN_MS) {
+      this.#thawedAt = now;
+      this.#giveUpAt += now - this.#pumpedAt;
+    }
+    this.#pumpedAt = now;
     if (this.#socket) {
       this.#socket.delayMs = Math.min(this.latency, LATENCY_MAX_MS) / 2;
       this.#socket.poll().forEach((message) => this.#receive(session, message));
@@ -243,7 +252,10 @@ export class Client {
   /** @param {Session} session */
   #afterGoodbye(session) {
     const why = session.farewell;
-    if (why[0] !== 'timed_out' || this.#options.token instanceof Uint8Array) {
+    // A frozen page acknowledges nothing, which in a busy room the server cannot allow for long.
+    const thawed = performance.now() - this.#thawedAt < FROZEN_MS;
+    const lapsed = why[0] === 'timed_out' || (why[0] === 'misbehaved' && thawed);
+    if (!lapsed || this.#options.token instanceof Uint8Array) {
       this.#end(why);
       return;
     }
