@@ -127,7 +127,7 @@ static const uint8_t *cookie_for(lobby *lobby, handshake *entry, uint64_t addres
 }
 
 void door_request(lobby *lobby, const datagram *received) {
-    pass granted;
+    pass granted = {0};
     if (check_token(lobby, received->data, &granted)) {
         return;
     }
@@ -219,7 +219,7 @@ void lobby_stream(lobby *lobby, uint64_t stream, bytes first) {
         resume_stream(lobby, stream, first);
         return;
     }
-    pass granted;
+    pass granted = {0};
     const char *problem = check_stream_token(lobby, first, &granted);
     if (problem) {
         char text[GOODBYE_TEXT_SIZE];

@@ -70,7 +70,7 @@ Test(shard, ten_thousand_clients_that_fall_silent_leave_nothing_behind) {
     net = cluster_create((cluster_options){4, COUNT, .seats = 50, .tick_hz = 10});
     net->latency_ms = 0;
     size_t before = __sanitizer_get_current_allocated_bytes();
-    for (uint16_t i = 1; i <= COUNT; i++) {
+    for (int i = 1; i <= COUNT; i++) {
         shake_hands(100 + i, (address){{9}, i, ADDRESS_IPV4});
         cluster_run(net, i % 100 == 0 ? 2 : 0);
     }
