@@ -62,8 +62,8 @@ tr_hit tr_level_raycast(const tr_level *level, const tr_ray *ray) {
 
 /* Moves a body along one axis, and returns true if a box stops it. Standing still counts as moving
  * down the axis, to feel the floor. A box that the body is deep inside lets it out. */
-static inline bool sweep(const tr_level *level, const tr_box *body, tr_vec3 *position, int axis,
-                         float distance) {
+static inline bool sweep(const tr_level *level, level_span near, const tr_box *body,
+                         tr_vec3 *position, int axis, float distance) {
     float sign = distance > 0 ? 1.0f : -1.0f, travel = distance * sign + TOUCH;
     float lead = along(distance > 0 ? body->max : body->min, axis);
     float front = along(*position, axis) + lead, stop = along(*position, axis) + distance;
@@ -74,8 +74,7 @@ static inline bool sweep(const tr_level *level, const tr_box *body, tr_vec3 *pos
     *axis_of(&path.max, axis) = distance > 0 ? front + travel : front + 2 * SKIN;
 
     bool blocked = false;
-    uint32_t cursor = 0;
-    for (const tr_box *box; (box = level_next_in(level, &path, &cursor));) {
+    for (const tr_box *box; (box = level_next_in(level, &path, &near));) {
         float face = along(distance > 0 ? box->min : box->max, axis), gap = (face - front) * sign;
         if (gap >= -2 * SKIN && gap <= travel) {
             travel = gap;
@@ -87,17 +86,30 @@ static inline bool sweep(const tr_level *level, const tr_box *body, tr_vec3 *pos
     return blocked;
 }
 
+/* The nodes from the first to the last box that a move could touch: mostly just the floor. */
+static level_span near_move(const tr_level *level, const tr_box *body, tr_vec3 from, tr_vec3 by) {
+    tr_vec3 to = tr_add(from, by), slack = tr_v3(3 * SKIN, 3 * SKIN, 3 * SKIN);
+    tr_box reach = {tr_sub(tr_add(lower_corner(from, to), body->min), slack),
+                    tr_add(tr_add(upper_corner(from, to), body->max), slack), 0};
+    level_span all = {0, level->node_count}, near = {0, 0};
+    while (level_next_in(level, &reach, &all)) {
+        near = (level_span){near.end ? near.next : all.next - 1, all.next};
+    }
+    return near;
+}
+
 bool tr_level_slide(const tr_level *level, tr_vec3 min, tr_vec3 max, tr_vec3 *position,
                     tr_vec3 *velocity, float dt) {
     tr_box body = {min, max, 0};
+    level_span near = near_move(level, &body, *position, tr_scale(*velocity, dt));
     bool falling = velocity->y <= 0, grounded = false;
-    if (velocity->x != 0 && sweep(level, &body, position, 0, velocity->x * dt)) {
+    if (velocity->x != 0 && sweep(level, near, &body, position, 0, velocity->x * dt)) {
         velocity->x = 0;
     }
-    if (velocity->z != 0 && sweep(level, &body, position, 2, velocity->z * dt)) {
+    if (velocity->z != 0 && sweep(level, near, &body, position, 2, velocity->z * dt)) {
         velocity->z = 0;
     }
-    if (sweep(level, &body, position, 1, velocity->y * dt)) {
+    if (sweep(level, near, &body, position, 1, velocity->y * dt)) {
         velocity->y = 0;
         grounded = falling;
     }

@@ -77,8 +77,8 @@ static void trim_to_reach(const tr_level *level, tr_box *region) {
         region->max = lower_corner(region->max, level->open.max);
     }
     tr_box below = {tr_v3(centre.x, region->min.y, centre.z), centre, 0};
-    uint32_t cursor = 0;
-    for (const tr_box *box; (box = level_next_in(level, &below, &cursor));) {
+    level_span all = {0, level->node_count};
+    for (const tr_box *box; (box = level_next_in(level, &below, &all));) {
         if (box->max.y <= centre.y && spans(box, region, 1)) {
             region->min.y = tr_max(region->min.y, box->max.y);
         }
@@ -122,8 +122,8 @@ bool level_hides(const tr_level *level, tr_box a, tr_box b) {
     tr_vec3 from = centre_of(&a), to = centre_of(&b), normal;
     tr_box between = {lower_corner(from, to), upper_corner(from, to), 0};
     bool trimmed = false;
-    uint32_t cursor = 0;
-    for (const tr_box *box; (box = level_next_in(level, &between, &cursor));) {
+    level_span all = {0, level->node_count};
+    for (const tr_box *box; (box = level_next_in(level, &between, &all));) {
         float distance;
         if (!ray_hits_box(from, tr_sub(to, from), 1, box->min, box->max, &distance, &normal)) {
             continue;

@@ -49,13 +49,18 @@ static inline bool boxes_overlap(const tr_box *a, const tr_box *b) {
            a->max.x > b->min.x && a->min.z < b->max.z && a->max.z > b->min.z;
 }
 
-/* Each box that overlaps `region`, then NULL. `*cursor` starts at 0. */
+/* The nodes that a search has yet to look at. */
+typedef struct level_span {
+    uint32_t next, end;
+} level_span;
+
+/* Each box of the span that overlaps `region`, then NULL. */
 static inline const tr_box *level_next_in(const tr_level *level, const tr_box *region,
-                                          uint32_t *cursor) {
-    while (*cursor < level->node_count) {
-        const level_node *node = &level->nodes[*cursor];
+                                          level_span *span) {
+    while (span->next < span->end) {
+        const level_node *node = &level->nodes[span->next];
         bool inside = boxes_overlap(&node->bounds, region);
-        *cursor = inside ? *cursor + 1 : node->after;
+        span->next = inside ? span->next + 1 : node->after;
         if (inside && node->box >= 0) {
             return &node->bounds;
         }

@@ -177,14 +177,17 @@ static rig *scramble(uint32_t planes) {
     return r;
 }
 
-/* Loops, rolls, stall turns and bunts, each pilot at their own point in the routine. */
+/* Loops, rolls, stall turns and bunts, each pilot at their own point, and a climb when low. */
 static void fly_aerobatics(rig *r) {
     for (uint32_t i = 0; i < r->count; i++) {
         float t = (float)r->ticks / 60 + 7.0f * i;
-        float upright = tr_rotate(flown_by(&r->clients[i])->attitude, UP).y;
-        input in = {stick(0.3f + 0.4f * upright + tr_sin(0.4f * t)),
+        const plane *self = flown_by(&r->clients[i]);
+        input in = {stick(0.5f + tr_sin(0.4f * t)),
                     stick(1.5f * tr_sin(0.9f * t) * tr_sin(0.23f * t)), stick(tr_sin(0.7f * t)),
                     tr_sin(0.2f * t) > -0.5f ? 100 : 20};
+        if (self->position.y < 3700) {
+            fly_along(self, tr_v3(-self->position.x, 5000, -self->position.z), &in);
+        }
         tr_client_set_input(r->clients[i].client, &in);
     }
     rig_tick(r);
