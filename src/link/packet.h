@@ -51,6 +51,9 @@ typedef struct cipher {
 /* With `aes`, on a processor that has it, also prepares AES-256-GCM under a derived key. */
 void cipher_init(cipher *made, uint64_t protocol_id, const uint8_t key[KEY_SIZE], bool aes);
 
+/* How much of a cipher one packet reads. AES's state has room to spare after its round keys. */
+enum { CIPHER_HOT_SIZE = offsetof(cipher, aes) + 17 * 16 };
+
 typedef struct packet {
     packet_type type;
     bool aes;

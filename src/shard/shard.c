@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/prefetch.h"
 #include "base/text.h"
 
 enum { KEEP_ALIVE_HZ = 10, SIGNAL_HZ = 20, SAVE_INTERVAL_S = 30, STREAM_WINDOW_MIN = 10 };
@@ -43,6 +44,11 @@ void shard_destroy(shard *shard) {
 
 static void tick_venue(shard *shard, venue *place, uint64_t now_ns) {
     shard_set_running(shard, place);
+    for (uint32_t i = 0; i < shard->members; i++) {
+        if (place->members[i]) {
+            prefetch_span(place->members[i], offsetof(session, link.up));
+        }
+    }
     bool snapshot = room_step(place->room, now_ns);
     for (uint32_t i = 0; i < shard->members; i++) {
         session *member = place->members[i];

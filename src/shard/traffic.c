@@ -1,7 +1,7 @@
 /* The path of each datagram and WebSocket message, in and out. */
 #include "shard/state.h"
 
-#include "base/text.h"
+#include "base/prefetch.h"
 
 /* A connection may send RATE_MAX packets a second. One that is LIMIT_S seconds' worth ahead of
  * that has its packets dropped, and at EVICT_S it is dropped itself. The first allows for an honest
@@ -66,6 +66,9 @@ void shard_receive(shard *shard, const datagram *received) {
         pass_on(shard, received, taken);
         return;
     }
+    /* A session is cold by the time of its next datagram: wait for all of its lines at once. */
+    prefetch_span(member, offsetof(session, link.up) + CIPHER_HOT_SIZE);
+    __builtin_prefetch(member->link.record, 1);
     uint8_t plain[PACKET_BODY_MAX];
     bytes body;
     bool was_unproven = member->link.unproven;
@@ -127,6 +130,7 @@ void traffic_greet(shard *shard, session *member) {
 
 static void tick_datagrams(shard *shard, session *member, bool snapshot) {
     peer *link = &member->link;
+    prefetch_span(&link->down, CIPHER_HOT_SIZE); /* it arrives while the snapshot is encoded */
     if (member->signal_ticks > 0) {
         member->signal_ticks--;
     } else if (peer_has_signal(link)) {
