@@ -30,15 +30,15 @@ static const char claim_players[] =
 static const char take_evictions[] =
     "DELETE FROM tickring_evictions WHERE game = $1 AND host = $2 RETURNING player, epoch";
 
-void claims_add(store *self, const store_request *request) {
+void claims_add(store *self, const store_request *request, uint64_t until_ms) {
     char player[STORE_KEY_SIZE], token[STORE_KEY_SIZE];
     snprintf(player, sizeof player, "%" PRIu64, request->player);
     snprintf(token, sizeof token, "%016" PRIx64, request->token);
     uint64_t expires_s = request->token_expires < UINT32_MAX ? request->token_expires : UINT32_MAX;
-    json_object_set_new(
-        self->claims.entries, player,
-        json_pack("{sIss*sI}", "until_ms", (json_int_t)monotonic_ms() + STORE_CLAIM_MS, "token",
-                  request->token ? token : NULL, "expires_ms", (json_int_t)expires_s * 1000));
+    json_object_set_new(self->claims.entries, player,
+                        json_pack("{sIss*sI}", "until_ms", (json_int_t)until_ms, "token",
+                                  request->token ? token : NULL, "expires_ms",
+                                  (json_int_t)expires_s * 1000));
 }
 
 static void refuse(store *self, const char *player, const char *why) {

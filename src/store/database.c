@@ -50,11 +50,9 @@ bool database_init(database *db, const char *url, const char *data_dir) {
                (rest = after_scheme(url, "postgres://"))) {
         db->driver = &postgres_driver;
         made = asprintf(&db->place, "postgresql://%s", rest);
-    } else if (((rest = after_scheme(url, "sqlite://")) || (rest = after_scheme(url, "sqlite:"))) &&
-               *rest) {
-        made = asprintf(&db->place, "%s", rest);
     } else {
-        return fail(db->error, "--store takes postgresql://USER@HOST/DATABASE or sqlite:FILE");
+        return fail(db->error,
+                    "--store takes postgresql://USER@HOST/DATABASE, or nothing for SQLite");
     }
     return made > 0 || fail(db->error, "out of memory");
 }

@@ -22,7 +22,7 @@ static const char page_results[] =
 
 void results_add(store *self, const store_request *request) {
     char id[STORE_KEY_SIZE], room[TR_NAME_SIZE];
-    snprintf(id, sizeof id, "%016" PRIx64, request->match);
+    snprintf(id, sizeof id, "%" PRIu64, request->match);
     if (json_object_size(self->results.entries) >= STORE_RESULTS_MAX) {
         self->stats.dropped++;
         log_error(&self->config.log, "store: too many results wait; lost that of match %s", id);

@@ -80,7 +80,7 @@ void store_tell(store *self, const store_answer *answer);
 void saves_add(store *self, const store_request *request);
 bool saves_write(store *self);
 
-void claims_add(store *self, const store_request *request);
+void claims_add(store *self, const store_request *request, uint64_t until_ms);
 bool claims_make(store *self);
 void claims_expire(store *self);
 bool claims_hear_evictions(store *self);

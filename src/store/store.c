@@ -18,6 +18,12 @@ enum {
     QUEUE_SHARE_MIN = 256,
 };
 
+/* A request in the queue. Its record follows it. */
+typedef struct letter {
+    store_request request;
+    uint64_t sent_ms; /* of a claim */
+} letter;
+
 /* ---- Other threads' side ------------------------------------------------------------------- */
 
 static bool send_request(void *context, const store_request *request) {
@@ -29,12 +35,12 @@ static bool send_request(void *context, const store_request *request) {
         self->stats.dropped++;
         return false;
     }
-    store_request *copy = (store_request *)slot->data;
-    *copy = *request;
+    letter *copy = (letter *)slot->data;
+    *copy = (letter){*request, request->verb == STORE_CLAIM ? monotonic_ms() : 0};
     if (request->record) {
         const record *type =
             request->verb == STORE_RESULT ? &self->config.schema->result : self->profile;
-        copy->record = memcpy(copy + 1, request->record, type->size);
+        copy->request.record = memcpy(copy + 1, request->record, type->size);
     }
     queue_commit(slot);
     if (request->verb == STORE_CLAIM) {
@@ -99,9 +105,11 @@ static size_t count_waiting(store *self) {
 static void take_requests(store *self) {
     queue_slot *slot;
     for (size_t i = 0; i < self->requests.count && (slot = queue_peek(&self->requests)); i++) {
-        const store_request *request = (const store_request *)slot->data;
+        const letter *next = (const letter *)slot->data;
+        const store_request *request = &next->request;
         if (request->verb == STORE_CLAIM) {
-            claims_add(self, request);
+            /* Early enough that the statement then under way cannot make the refusal late. */
+            claims_add(self, request, next->sent_ms + STORE_CLAIM_MS - DATABASE_LOCK_MS);
         } else if (request->verb == STORE_RESULT) {
             results_add(self, request);
         } else {
@@ -130,6 +138,13 @@ static bool needs_lease(const store *self) {
     return self->profile->saved || self->db.driver->shared;
 }
 
+static void answer_lobby(store *self) {
+    claims_expire(self);
+    if (self->answered && self->config.wake && !self->stop_by_ms) {
+        self->config.wake(self->config.context);
+    }
+}
+
 /* One statement or a few for each kind of work, so that none starves the others. */
 static void use_database(store *self) {
     bool renew = needs_lease(self) &&
@@ -138,16 +153,20 @@ static void use_database(store *self) {
     bool worked = true;
     if (renew) {
         worked = lease_renew(self) && (!self->profile->saved || claims_hear_evictions(self));
+        answer_lobby(self);
     }
     if (json_object_size(self->saves.entries) > 0) {
         worked &= saves_write(self);
+        answer_lobby(self);
     }
     if (json_object_size(self->results.entries) > 0) {
         worked &= results_write(self);
+        answer_lobby(self);
     }
     if (self->lease_expires && !self->stop_by_ms) {
         worked &= claims_make(self);
     }
+    answer_lobby(self);
     if (busy) {
         report_health(self, worked);
     }
@@ -174,10 +193,6 @@ static void *run_store(void *context) {
             return NULL;
         }
         use_database(self);
-        claims_expire(self);
-        if (self->answered && self->config.wake && !self->stop_by_ms) {
-            self->config.wake(self->config.context);
-        }
         tend_spool(self);
         bool hurry =
             self->stats.healthy && (count_waiting(self) > 0 || self->answered || stop_by_ms);
@@ -230,7 +245,7 @@ static bool make_parts(store *self, const store_config *config) {
     size_t size = self->profile->size, result_size = config->schema->result.size;
     self->answers = spsc_create(2 * share, sizeof(store_answer) + size);
     return queue_init(&self->requests, QUEUE_SHARES * share,
-                      sizeof(store_request) + (size > result_size ? size : result_size)) &&
+                      sizeof(letter) + (size > result_size ? size : result_size)) &&
            self->answers && self->rooms && self->doorbell >= 0;
 }
 

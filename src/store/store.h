@@ -14,7 +14,7 @@ enum { STORE_ADDRESS_SIZE = 264, STORE_URL_SIZE = 512, STORE_PAGE_MAX = 1000 };
 /* Strings are copied. */
 typedef struct store_config {
     const schema *schema; /* borrowed */
-    const char *url;      /* postgresql://..., sqlite:FILE, or NULL or "" for SQLite in data_dir */
+    const char *url;      /* postgresql://..., or NULL or "" for SQLite in data_dir */
     const char *data_dir; /* exists */
     const char *address;  /* the public HOST:PORT, which is also this host's name */
     const char *play_url; /* the WebSocket for browsers; NULL for ws://ADDRESS/v1/play */

@@ -272,11 +272,10 @@ ON_BOTH(newer_tables_are_refused_untouched) {
                      "1");
 }
 
-Test(store_sqlite, a_bad_url_or_file_is_named_and_no_password_is) {
+Test(store_sqlite, a_bad_url_or_spool_is_named_and_no_password_is) {
     site_open(&here, SITE_SQLITE);
     const char *const cases[][2] = {{"mysql://me:hunter2@db", "--store takes"},
                                     {"postgresql://me:hunter2%zz@/db", "percent-encoded"},
-                                    {"sqlite:/nonexistent/a.db", "a.db: No such file"},
                                     {"", "another version of tickring"}};
     write_spool("{\"version\": 2}");
     for (size_t i = 0; i < TR_COUNT(cases); i++) {
