@@ -36,3 +36,5 @@ bench: bench-build
 
 bench-docs:
 	BUILD=$(BUILD) node bench/docs.js
+
+test-system: $(BENCH_PEERS)

@@ -87,6 +87,9 @@ typedef struct playing {
 static void conclude(playing *p, const recording_segment *next) {
     char difference[TR_ERROR_SIZE];
     replay_build *build = p->build;
+    if (!build) {
+        return;
+    }
     bool comparable = p->finished && next && next->serial == p->serial + 1 &&
                       next->info.rules == p->rules &&
                       keyframe_load(build->next, next->data, difference);
