@@ -7,7 +7,8 @@
 enum { PAST_MS = 8000 }; /* room for a killcam that starts a few seconds back */
 
 /* The engine's own structs have field tables too, so the SDK knows no offsets. */
-#define WORD(type, member) {#member, offsetof(type, member), 4, TR_KIND_U32}
+#define WORD(type, member)                                                                         \
+    { #member, offsetof(type, member), 4, TR_KIND_U32 }
 
 /* clang-format off */
 static const tr_field status_fields[] = {

@@ -61,7 +61,7 @@ function floorTexture({ min, max }, cover) {
     daub(pen, '#626b84', [min.x, min.z, max.x - min.x, max.z - min.z]);
     for (let x = min.x - 1; x < max.x; x += 2) {
       for (let z = min.z - 1; z < max.z; z += 2) {
-        daub(pen, `hsl(222 15% ${60 + 5 * roll()}%)`, [x + 0.025, z + 0.025, 1.95, 1.95]);
+        daub(pen, `hsl(220 10% ${60 + 5 * roll()}%)`, [x + 0.025, z + 0.025, 1.95, 1.95]);
       }
     }
     /** @type {[number, number, string, number[]][]} */
@@ -157,7 +157,7 @@ function skyline() {
 function buildMap({ boxes }) {
   const cover = boxes.filter(({ tag }) => tag !== FLOOR);
   const materials = new Map([
-    [WALL, panelling('#b9c2d6', '#e8643c')],
+    [WALL, panelling('#d9deea', '#e8643c')],
     [BLOCK, panelling('#eef0f4', '#169bb0')],
     [CRATE, crating()],
   ]);
@@ -191,14 +191,7 @@ function buildRifle(colour) {
       0,
       z,
     ]);
-  const muzzle = kit.solid(
-    glowing('#ffe9a8', 0.9),
-    new THREE.OctahedronGeometry(0.07),
-    [0, 0, -0.7],
-  );
-  muzzle.scale.z = 2;
-  muzzle.visible = false;
-  const root = group(
+  return group(
     tube(shell, 0.047, 0.36, -0.08),
     tube(paint, 0.05, 0.06, -0.2),
     tube(steel, 0.03, 0.3, -0.38),
@@ -211,14 +204,27 @@ function buildRifle(colour) {
     block(light, [0.096, 0.008, 0.16], [0, 0.004, -0.04]),
     block(steel, [0.05, 0.16, 0.08], [0, -0.1, -0.12]),
     block(steel, [0.06, 0.1, 0.24], [0, -0.03, 0.2]),
-    muzzle,
   );
-  return { root, muzzle };
+}
+
+function buildFlash() {
+  const map = kit.painted(128, 128, (pen) => {
+    const fire = pen.createRadialGradient(64, 64, 0, 64, 64, 64);
+    ['#fff', '#fff6c8', '#ffb63cc0', '#ff7a1a00'].forEach((c, i) => fire.addColorStop(i / 3, c));
+    for (let i = 0; i < 14; i++) {
+      const [angle, reach] = [(i * Math.PI) / 7, i % 2 ? 20 : 64];
+      pen.lineTo(64 + reach * Math.cos(angle), 64 + reach * Math.sin(angle));
+    }
+    Object.assign(pen, { fillStyle: fire }).fill();
+  });
+  const flash = new THREE.Sprite(new THREE.SpriteMaterial({ map, depthWrite: false }));
+  flash.scale.setScalar(0.42);
+  return flash.translateZ(-0.68);
 }
 
 /** @type {(name: string, colour: string) => kit.Figure & {rifle: THREE.Object3D}} */
 function buildRunner(name, colour) {
-  const runner = Object.assign(new kit.Figure(colour), { rifle: buildRifle(colour).root });
+  const runner = Object.assign(new kit.Figure(colour), { rifle: buildRifle(colour) });
   const tag = kit.label(name, colour, 0.04);
   tag.position.y = 1.92;
   runner.rifle.position.set(0.16, 0.36, -0.3);
@@ -312,7 +318,8 @@ class Arena {
   #aim = { yaw: 0, pitch: 0 };
   #alive = false;
   #recoil = 0;
-  #rifle = buildRifle('#ff8f40');
+  #flash = buildFlash();
+  #rifle = buildRifle('#ff8f40').add(this.#flash);
   /** @type {kit.Cast<ReturnType<typeof buildRunner>>} */
   #runners;
 
@@ -320,19 +327,19 @@ class Arena {
   constructor(setting) {
     const { scene, camera, level } = (this.setting = setting);
     kit.addDaylight(scene, {
-      sun: [-0.62, 0.52, -0.5],
+      sun: [-0.6, 0.72, -0.42],
       zenith: '#2b5cae',
       horizon: '#f3b995',
-      glow: '#ffdcb4',
-      shade: '#a9c0ff',
+      glow: '#ffd6a0',
+      shade: '#b9cbff',
       haze: [35, 330],
       shadows: 47,
     });
     scene.add(buildMap(level));
     // Small and close, so that it stays out of the walls.
-    this.#rifle.root.scale.setScalar(0.24);
-    this.#rifle.root.traverse((part) => (part.castShadow = false));
-    Object.assign(camera.add(this.#rifle.root), { fov: 66, near: 0.03, far: 400 });
+    this.#rifle.scale.setScalar(0.24);
+    this.#rifle.traverse((part) => (part.castShadow = false));
+    Object.assign(camera.add(this.#rifle), { fov: 66, near: 0.03, far: 400 });
     this.#runners = new kit.Cast(scene);
     this.sparks = new kit.Particles(scene);
     this.tracers = new kit.Tracers(scene);
@@ -376,7 +383,8 @@ class Arena {
       this.#show(event, frame);
       this.hud.hear(event, frame, this.setting.camera.rotation.y);
     }
-    this.#rifle.muzzle.visible = this.#recoil > 0.6;
+    this.#flash.visible = this.#recoil > 0.6;
+    this.#flash.material.rotation = 40 * frame.time;
     this.#recoil *= Math.exp(-14 * dt);
     this.sparks.advance(dt);
     this.tracers.advance(dt);
@@ -391,7 +399,7 @@ class Arena {
       this.#aim = { yaw: Math.atan2(self.position.x, self.position.z), pitch: 0 }; // inwards
     }
     this.#alive = alive;
-    this.#rifle.root.visible = alive && !outside;
+    this.#rifle.visible = alive && !outside;
     if (!self) {
       camera.position.setFromCylindricalCoords(36, time / 12, 22);
       camera.lookAt(0, 0, 0);
@@ -402,8 +410,8 @@ class Arena {
     camera.position.copy(eyeOf(self)).y -= alive ? 0 : 1.1;
     camera.rotation.set(pitch, yaw, alive ? 0 : 0.3, 'YXZ');
     const sway = 0.001 * Math.sin(1.3 * (self.position.x + self.position.z));
-    this.#rifle.root.position.set(0.072 + sway, -0.062 + sway / 2, -0.155 + 0.014 * this.#recoil);
-    this.#rifle.root.rotation.set(0.03 + 0.06 * this.#recoil, 0.05, 0);
+    this.#rifle.position.set(0.072 + sway, -0.062 + sway / 2, -0.155 + 0.014 * this.#recoil);
+    this.#rifle.rotation.set(0.03 + 0.06 * this.#recoil, 0.05, 0);
   }
 
   /**
@@ -418,7 +426,7 @@ class Arena {
       const from = eyeOf(shooter).setY(shooter.position.y + 1.3);
       if (shooter === self) {
         this.#recoil = 1;
-        this.#rifle.muzzle.getWorldPosition(from).sub(eyeOf(self)).setLength(3).add(eyeOf(self));
+        this.#flash.getWorldPosition(from).sub(eyeOf(self)).setLength(3).add(eyeOf(self));
       }
       this.tracers.add(from, data.end, shooter === self ? NEON : '#ffd27a', 0.035, 0.16);
       this.sparks.burst(data.end, { colour: '#ffd27a', size: 0.09, speed: 5, gravity: 12 });

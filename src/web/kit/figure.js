@@ -32,8 +32,8 @@ export class Figure {
 
   /** @param {string} colour */
   constructor(colour) {
-    const [armour, suit, plate] = [matte(colour), matte('#2b3245'), matte('#e9edf5')];
-    armour.emissive.set(colour).multiplyScalar(0.18);
+    const [armour, suit, plate] = [matte(colour), matte('#414b66'), matte('#e9edf5')];
+    armour.emissive.set(colour).multiplyScalar(0.25);
     this.legs = [-0.12, 0.12].map((x) => limb([suit, armour, suit], 0.095, 0.41, [x, 0.93]));
     this.arms = [-0.28, 0.28].map((x) => limb([armour, suit, plate], 0.075, 0.28, [x, 0.48]));
     this.head = group(

@@ -1,7 +1,7 @@
 // Parts for a heads-up display. Whatever they are given is shown as text, never as markup.
 /** @import { Player } from 'tickring' */
 
-const FEED_LINES = 6;
+const FEED_LINES = 5;
 const COLOURS = [
   '#ff5d5d',
   '#38c6ff',

@@ -140,14 +140,14 @@ export function addDaylight(scene, { sun, zenith, horizon, glow, shade, haze, sh
   const sky = new THREE.Mesh(new THREE.BoxGeometry(), material);
   Object.assign(sky, { frustumCulled: false, renderOrder: 1 }); // last, so only where it shows
 
-  const light = new THREE.DirectionalLight(glow, 2.6);
+  const light = new THREE.DirectionalLight(glow, 3);
   const reach = { left: -shadows, right: shadows, top: shadows, bottom: -shadows };
   Object.assign(light.shadow.camera, reach, { near: 0, far: 4 * shadows });
   Object.assign(light.shadow, { normalBias: shadows / 700, radius: 1.5 });
   light.shadow.mapSize.setScalar(2048);
   light.castShadow = shadows > 0;
   scene.fog = new THREE.Fog(horizon, haze[0], haze[1]);
-  scene.add(sky, light, light.target, new THREE.HemisphereLight(shade, '#b09c90', 1.8));
+  scene.add(sky, light, light.target, new THREE.HemisphereLight(shade, '#c4ac9c', 2.1));
 
   /** @param {Vec3} centre */
   const centreShadows = (centre) => {
@@ -268,7 +268,8 @@ export function scatter(material, geometry, items, place) {
   const shape = geometry.index ? geometry.toNonIndexed() : geometry;
   const { position, uv } = shape.attributes;
   const [positions, colours, uvs] = [3, 3, 2].map(
-    (width) => new THREE.BufferAttribute(new Float32Array(items.length * position.count * width), width),
+    (width) =>
+      new THREE.BufferAttribute(new Float32Array(items.length * position.count * width), width),
   );
   const point = new THREE.Vector3();
   items.forEach((item, i) => {
