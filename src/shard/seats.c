@@ -107,7 +107,8 @@ static void on_crash_point(void *context) {
 
 /* ---- Members ------------------------------------------------------------------------------- */
 
-static void seat(shard *shard, session *member) {
+/* `carries_on` after a takeover or a recovery, when the last save may be nearly an interval old. */
+static void seat(shard *shard, session *member, bool carries_on) {
     venue *place = member->venue;
     const ticket *terms = &member->ticket;
     place->members[member->player] = member;
@@ -117,7 +118,8 @@ static void seat(shard *shard, session *member) {
     member->timeout_ticks = terms->timeout_s * shard->tick_hz;
     /* Ids are random, so upkeep and saves are spread evenly. */
     member->second_ticks = terms->connection % shard->tick_hz;
-    member->save_in_s = 1 + terms->connection / shard->tick_hz % shard->config.save_interval_s;
+    uint32_t interval_s = carries_on ? 1 : shard->config.save_interval_s;
+    member->save_in_s = 1 + terms->connection / shard->tick_hz % interval_s;
     member->connected = room_get_session(place->room, member->player).connected;
     atomic_store_explicit(&member->gauges.away, !member->connected, memory_order_relaxed);
     if (member->connected) {
@@ -180,7 +182,7 @@ static void join(shard *shard, session *joiner) {
     session *replaced = NULL;
     if (joiner->outcome == JOIN_SEATED) {
         replaced = place->members[joiner->player];
-        seat(shard, joiner);
+        seat(shard, joiner, joiner->takeover);
         traffic_greet(shard, joiner);
     }
     shard_post(shard, &joiner->join, LETTER_JOIN, joiner);
@@ -232,7 +234,7 @@ static void open_venue(shard *shard, venue *place) {
     for (tr_player player = 0; player < (tr_player)shard->members; player++) {
         const tr_player_info *info = tr_player_get(room_match(place->room)->world, player);
         if (place->members[player]) {
-            seat(shard, place->members[player]);
+            seat(shard, place->members[player], true);
         } else if (info && !info->bot) {
             room_leave(place->room, player, TR_REPLACED, NULL);
         }

@@ -4,6 +4,7 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "link/peer.h"
 
 static entropy random_bytes;
@@ -157,6 +158,22 @@ Test(link, a_packet_opens_as_it_was_sealed_and_not_with_one_bit_changed) {
         wire[below(i % 4 < 2 ? 10 : data.size)] ^= 1 << below(8);
         cr_assert(!reopen(&with, data, &header, plain, &body));
     }
+}
+
+Test(link, aes_packets_are_as_the_transport_page_describes_them) {
+    if (!crypto_aead_aes256gcm_is_available()) {
+        cr_skip_test("this processor has no AES");
+    }
+    cipher with;
+    cipher_init(&with, 9, key, true);
+    uint8_t wire[64], derived[KEY_SIZE], plain[2];
+    size_t size = packet_seal(&with, PACKET_PAYLOAD, true, 1000, text_bytes("hi"), wire);
+    cr_assert_arr_eq(wire, "\x2d\xe8\x03", 3);
+    const uint8_t cover[22] = "NETCODE 1.02\0\x09\0\0\0\0\0\0\0\x2d", nonce[12] = {[4] = 0xe8, 3};
+    crypto_kdf_derive_from_key(derived, sizeof derived, 1, "tickring", key);
+    cr_assert(!crypto_aead_aes256gcm_decrypt(plain, NULL, NULL, wire + 3, size - 3, cover,
+                                             sizeof cover, nonce, derived));
+    cr_assert_arr_eq(plain, "hi", 2);
 }
 
 Test(link, the_replay_window_accepts_each_recent_sequence_once) {

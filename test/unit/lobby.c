@@ -296,3 +296,21 @@ Test(lobby, players_wait_at_a_shut_gate) {
     leave(who);
     cr_assert(lobby_set_gate(net->lobby, false));
 }
+
+Test(lobby, a_token_with_user_data_from_a_later_release_is_refused_with_the_reason) {
+    net = cluster_create((cluster_options){0});
+    uint8_t token[TR_TOKEN_SIZE], request[TOKEN_REQUEST_SIZE];
+    token_public read;
+    cluster_token(net, (token_order){.id = 1}, token);
+    cr_assert(token_read(token, &read, error));
+    token_request(&read, request);
+    uint8_t *sealed = memmem(token, sizeof token, read.sealed, TOKEN_SEALED_SIZE);
+    cr_assert(!crypto_aead_xchacha20poly1305_ietf_decrypt(sealed, NULL, NULL, sealed, 1024,
+                                                          request + 1, 29, read.nonce, net->key));
+    ((uint8_t *)memmem(sealed, 1008, "tkru", 4))[4] = TOKEN_USER_VERSION + 1;
+    crypto_aead_xchacha20poly1305_ietf_encrypt(sealed, NULL, sealed, 1008, request + 1, 29, NULL,
+                                               read.nonce, net->key);
+    visitor *who = cluster_visit(net, token);
+    cr_assert(cluster_await(net, who, TR_CLOSED, 100));
+    cr_assert(who->status->reason == TR_BAD_TOKEN && strstr(who->status->explanation, "version"));
+}

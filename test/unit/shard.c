@@ -143,3 +143,22 @@ Test(shard, browsers_reservations_and_handshakes_outlast_a_crash) {
     cr_assert(cluster_await(net, late, TR_PLAYING, 1000));
     cr_assert_eq(visitor_self(net, browser).coins, 3);
 }
+
+Test(shard, whoever_knocks_during_an_upgrade_joins_after_it) {
+    net = cluster_create((cluster_options){0});
+    lobby_set_mode(net->lobby, LOBBY_PAUSED);
+    visitor *who = cluster_arrive(net, (token_order){.id = 1});
+    cluster_run(net, 300);
+    cr_assert(who->status->state == TR_CONNECTING && net->stored[1].claims == 0);
+    cluster_restart(net, true);
+    cr_assert(cluster_await(net, who, TR_PLAYING, 1000));
+}
+
+Test(shard, a_restart_does_not_put_off_a_save) {
+    net = cluster_create((cluster_options){.save_interval_s = 100000});
+    visitor_tell(cluster_play(net, (token_order){.id = 1}), MINER_EARN, 5);
+    cluster_run(net, 100);
+    cluster_restart(net, true);
+    cluster_run(net, 1020);
+    cr_assert_eq(net->stored[1].profile.coins, 5);
+}
