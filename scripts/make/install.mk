@@ -84,3 +84,9 @@ deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR=$(abspath $(BUILD))/deb PREFIX=/usr
 	scripts/package/deb.sh $(BUILD)/deb $(VERSION)-$(DEB_REVISION) $(BUILD)
+
+# The public ABI, as the tests compare it with the release's in test/fixtures. Needs CFLAGS with -g.
+$(BUILD)/%.abi: $(BUILD)/%.so.$(VERSION)
+	abidw --headers-dir include/tickring --drop-private-types --exported-interfaces-only \
+		--no-architecture --no-corpus-path --no-comp-dir-path --no-elf-needed --no-show-locs \
+		--no-parameter-names $< >$@

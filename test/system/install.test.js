@@ -38,6 +38,7 @@ test('the installed server runs from any directory and serves its own pages', as
 });
 
 test('the libraries export only tr_ names, and the client needs only libsodium', () => {
+  const exported = [];
   for (const name of ['client', 'server']) {
     const library = `${prefix}/lib/libtickring-${name}`;
     const [shared, fixed] = [`-D ${library}.so`, `-g ${library}.a`].map((what) =>
@@ -45,9 +46,10 @@ test('the libraries export only tr_ names, and the client needs only libsodium',
     );
     assert.equal(shared, fixed);
     assert.match(shared, /^(tr_\w+\n){50,}$/);
-    assert.equal(shared.includes('tr_server_run'), name === 'server');
+    exported.push(shared);
     assert.ok(shell(`readelf -d ${library}.so`).includes(`soname: [libtickring-${name}.so.1]`));
   }
+  assert.equal(exported[0], exported[1].replace(/^tr_server_\w+\n/gm, ''));
   const needed = shell(`readelf -d ${prefix}/lib/libtickring-client.so | grep NEEDED`);
   assert.deepEqual(
     needed.match(/lib\w+(?=\.so)/g)?.filter((name) => !/^lib[cm]$/.test(name)),
@@ -125,6 +127,16 @@ test('the units are valid, alike and rated 2.0 or lower, and their settings load
   const config = `${prefix}/share/tickring/tickring.ini`;
   const checked = await run(['serve', '--config', config, '--check'], { program });
   assert.match(checked.stdout, /^bind = 127.0.0.1$/m);
+  const wrong = await run(['serve', '--config', config, '--check', '--option', 'mop=open']);
+  assert.deepEqual([wrong.status, wrong.stdout], [2, '']);
+});
+
+test('the package names its libraries, and holds the unit and its settings', () => {
+  const file = shell(`${make} deb`).match(/[^']*\.deb/);
+  assert.match(shell(`dpkg-deb --field ${file} Depends`), /libmicrohttpd.*liburing/);
+  assert.equal(shell(`dpkg-deb --info ${file} conffiles`), '/etc/tickring/tickring.ini\n');
+  const unit = `dpkg --fsys-tarfile ${file} | tar -xO ./usr/lib/systemd/system/tickring.service`;
+  assert.equal(shell(unit), readFileSync(join(ROOT, 'systemd/tickring.service'), 'utf8'));
 });
 
 test('uninstall removes every file, except a game that the operator added', () => {
