@@ -65,8 +65,9 @@ static _Noreturn void give_up(const guard *self, void *handle) {
     _exit(EXIT_FAILURE);
 }
 
-/* Counts looks, not time: a process that was stopped or suspended as a whole has not hung. */
-static void look(const guard *self, guard_post *post) {
+/* Counts looks, not time: a process that was stopped or suspended as a whole has not hung.
+ * Returns true if the thread is advancing, or is not meant to be. */
+static bool look(const guard *self, guard_post *post) {
     uint64_t beat_ns = post->beat_ns;
     post->silent_ms = beat_ns == post->seen_ns ? post->silent_ms + LOOK_MS : 0;
     post->seen_ns = beat_ns;
@@ -77,6 +78,7 @@ static void look(const guard *self, guard_post *post) {
     if (!handle && beat_ns && post->silent_ms == GUARD_HANG_MS) {
         log_error(&self->log, "%s has stopped advancing", post->shard ? "a worker" : "the lobby");
     }
+    return post->silent_ms < GUARD_STALL_MS / 2 || !beat_ns || post->recovering;
 }
 
 static void *watch(void *context) {
@@ -86,8 +88,12 @@ static void *watch(void *context) {
         if (sem_clockwait(&self->stop, CLOCK_MONOTONIC, &next) == 0) {
             return NULL;
         }
+        bool well = true;
         for (uint32_t i = 0; !self->patient && i < self->count; i++) {
-            look(self, &self->posts[i]);
+            well = look(self, &self->posts[i]) && well;
+        }
+        if (well) {
+            sd_notify(false, "WATCHDOG=1");
         }
     }
 }

@@ -1,6 +1,7 @@
 /* Watches the threads that run a game's rules. When one crashes or hangs in a room, the room's file
  * is marked and the process ends, so that the next can tell which room to distrust. Crashes are
- * caught by signal handlers, so a process has one guard at a time. */
+ * caught by signal handlers, so a process has one guard at a time. While all is well it feeds
+ * systemd's watchdog. */
 #pragma once
 
 #include <stdatomic.h>

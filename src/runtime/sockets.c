@@ -18,6 +18,8 @@ enum {
      * kernel has taken its rings apart. A living one is refused after the first of these. */
     TCP_PATIENCE_MS = 500,
     UDP_PATIENCE_MS = 800,
+    UDP_RESUMING_PATIENCE_MS = 4000,
+    FREE_PORT_TRIES = 20,
 };
 
 address sockets_read_address(const socket_address *from) {
@@ -187,12 +189,13 @@ static bool steer(int fd, uint32_t workers) {
 /* A newcomer would silently join whatever group is there, and the order of a group is lost when a
  * member leaves. So first prove, with a plain bind, that no group is left. */
 static int found_group(const binding *job) {
-    int proof = bind_socket(job, SOCK_DGRAM, 0, UDP_PATIENCE_MS);
+    uint64_t patience_ms = job->config->resuming ? UDP_RESUMING_PATIENCE_MS : UDP_PATIENCE_MS;
+    int proof = bind_socket(job, SOCK_DGRAM, 0, patience_ms);
     if (proof < 0) {
         return -1;
     }
     close(proof);
-    return bind_socket(job, SOCK_DGRAM, SO_REUSEPORT, UDP_PATIENCE_MS);
+    return bind_socket(job, SOCK_DGRAM, SO_REUSEPORT, patience_ms);
 }
 
 static bool open_udp(binding *job, listener *made, char *error) {
@@ -232,7 +235,8 @@ static void check_buffers(const sockets_config *config, int fd) {
 static binding start_binding(sockets *into, const sockets_config *config,
                              const struct sockaddr_storage *list, uint32_t count, uint32_t index) {
     const socket_address *at = (const socket_address *)&list[index];
-    binding job = {into, config, sockets_read_address(at), .started_ns = clock_now()};
+    binding job = {into, config, sockets_read_address(at)};
+    job.started_ns = job.at.port ? clock_now() : 0; /* no port in particular is worth a wait */
     job.scope = at->any.sa_family == AF_INET6 ? at->v6.sin6_scope_id : 0;
     for (uint32_t i = 0; i < count; i++) {
         job.v6_only |= list[i].ss_family == AF_INET;
@@ -250,9 +254,7 @@ static void close_list(socket_list *list) {
     }
 }
 
-bool sockets_open(sockets *opened, const sockets_config *config, char error[TR_ERROR_SIZE]) {
-    *opened =
-        (sockets){.listener_count = config->address_count, .admin_count = config->admin_count};
+static bool open_public(sockets *opened, const sockets_config *config, char *error) {
     for (uint32_t i = 0; i < config->address_count; i++) {
         binding job = start_binding(opened, config, config->addresses, config->address_count, i);
         job.at.port = job.at.port ? job.at.port : opened->listeners[0].at.port;
@@ -261,6 +263,20 @@ bool sockets_open(sockets *opened, const sockets_config *config, char error[TR_E
             !open_udp(&job, &opened->listeners[i], error)) {
             return false;
         }
+    }
+    return true;
+}
+
+bool sockets_open(sockets *opened, const sockets_config *config, char error[TR_ERROR_SIZE]) {
+    *opened =
+        (sockets){.listener_count = config->address_count, .admin_count = config->admin_count};
+    /* A port that was free for TCP may not be for UDP. */
+    bool any_port = sockets_read_address((const socket_address *)config->addresses).port == 0;
+    for (int tries = 1; !open_public(opened, config, error); tries++) {
+        if (!any_port || tries == FREE_PORT_TRIES) {
+            return false;
+        }
+        close_list(&opened->all);
     }
     for (uint32_t i = 0; i < config->admin_count; i++) {
         binding job = start_binding(opened, config, config->admin, config->admin_count, i);

@@ -45,6 +45,7 @@ typedef struct sockets_config {
     uint32_t address_count, admin_count;
     uint32_t workers;
     uint32_t datagrams_per_second; /* the most that one worker should expect */
+    bool resuming;                 /* a server has just left rooms here, and may be slow to go */
     /* What `all` was before an exec. Those that still fit are used, and the others closed. */
     socket_list *inherited;
     logger log;

@@ -24,6 +24,7 @@ static bool open_sockets(parts *self, handover *before, char error[TR_ERROR_SIZE
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     }
+    char left[PATH_MAX];
     uint64_t load = given->max_players / given->workers * self->plan->schema->game.input_hz;
     sockets_config config = {
         .addresses = given->bind.items,
@@ -32,6 +33,8 @@ static bool open_sockets(parts *self, handover *before, char error[TR_ERROR_SIZE
         .admin_count = given->admin.count,
         .workers = (uint32_t)given->workers,
         .datagrams_per_second = (uint32_t)load,
+        .resuming = plan_path(self->plan, given->run_dir, "", (uint16_t)given->port, left, error) &&
+                    live_any(left),
         .inherited = &before->sockets,
         .log = self->log,
     };
@@ -43,7 +46,7 @@ static bool open_data(parts *self, char error[TR_ERROR_SIZE]) {
     plan *plan = self->plan;
     const settings *given = &plan->settings;
     bool wants_token = given->admin.count > 0 && !given->admin_token_file_given;
-    char path[PATH_MAX];
+    char *path = self->spent_file;
     if (!files_make_directory(given->data_dir, error) ||
         (!given->key_file_given && !keyfile_ensure(given->key_file, plan->key, error)) ||
         (wants_token && !keyfile_ensure(given->admin_token_file, plan->admin_token, error)) ||
@@ -220,6 +223,9 @@ bool parts_close(parts *self, char error[TR_ERROR_SIZE]) {
         close(self->config.lobby_bell);
     }
     files_unview((bytes){self->config.lobby.spent, LOBBY_SPENT_SIZE});
+    if (served && self->plan->settings.port == 0) {
+        unlink(self->spent_file); /* its tokens name a port that was had by chance */
+    }
     sockets_close(&self->sockets);
     return saved;
 }

@@ -11,7 +11,7 @@ typedef struct parts {
     plan *plan;
     logsink *sink;
     logger log;
-    char live_directory[PATH_MAX], web_directory[PATH_MAX];
+    char live_directory[PATH_MAX], web_directory[PATH_MAX], spent_file[PATH_MAX];
     sockets sockets;
     agones *agones;
     store *store;

@@ -82,9 +82,6 @@ static void announce(server *self) {
 }
 
 static void tell_manager(server *self, const lobby_stats *now) {
-    if (runtime_healthy(self->parts.runtime) || self->plan.settings.debug) {
-        sd_notify(false, "WATCHDOG=1");
-    }
     const lobby_stats *last = &self->reported;
     if (now->players != last->players || now->rooms != last->rooms || now->mode != last->mode ||
         now->max_players != last->max_players) {

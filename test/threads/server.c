@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "link/link.h"
@@ -23,6 +24,8 @@ enum { PLAYERS = 8, SNAPSHOTS = 40 };
 static char directory[] = "/dev/shm/tickring-test-XXXXXX";
 static address public_at = {{127, 0, 0, 1}, 0, ADDRESS_IPV4}, admin_at;
 static sem_t started;
+static char notified[4096]; /* each different note, once */
+static _Atomic bool all_reported;
 
 static void on_ready(void *context, uint16_t port) {
     (void)context;
@@ -101,6 +104,30 @@ static int open_websocket(void) {
     return fd;
 }
 
+/* Stands where systemd would. */
+static int listen_as_manager(void) {
+    struct sockaddr_un name = {AF_UNIX};
+    snprintf(name.sun_path, sizeof name.sun_path, "%s/notify", directory);
+    int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
+    assert(bind(fd, (struct sockaddr *)&name, sizeof name) == 0);
+    setenv("NOTIFY_SOCKET", name.sun_path, true);
+    return fd;
+}
+
+static void *take_notes(void *fd) {
+    for (size_t size = 0; !strstr(notified, "STOPPING=1");) {
+        char note[256] = "";
+        assert(recv(*(int *)fd, note, sizeof note - 1, 0) > 0);
+        all_reported =
+            strstr(notified, "STATUS=tally: 9 of 3072 players") && strstr(notified, "WATCHDOG=1");
+        if (!strstr(notified, note)) {
+            size += (size_t)snprintf(notified + size, sizeof notified - size, "%s\n", note);
+        }
+    }
+    close(*(int *)fd);
+    return NULL;
+}
+
 typedef struct player {
     tr_client *client;
     tr_link *link;
@@ -133,8 +160,10 @@ static const tr_client_status *play(player *self) {
 }
 
 int main(void) {
-    pthread_t server;
+    pthread_t server, manager;
     assert(mkdtemp(directory) && sem_init(&started, false, 0) == 0);
+    int notes = listen_as_manager();
+    assert(pthread_create(&manager, NULL, take_notes, &notes) == 0);
     assert(pthread_create(&server, NULL, serve, NULL) == 0);
     assert(sem_wait(&started) == 0 && sem_wait(&started) == 0);
     player players[PLAYERS];
@@ -142,7 +171,7 @@ int main(void) {
         players[i] = join_server(i + 1);
     }
     int browser = open_websocket();
-    for (int done = 0; done < PLAYERS; scrape()) {
+    for (int done = 0; done < PLAYERS || !all_reported; scrape()) {
         done = 0;
         for (int i = 0; i < PLAYERS; i++) {
             const tr_client_status *status = play(&players[i]);
@@ -153,6 +182,8 @@ int main(void) {
     close(browser);
     kill(getpid(), SIGTERM);
     pthread_join(server, NULL);
+    pthread_join(manager, NULL);
+    assert(strstr(notified, "READY=1"));
     for (int i = 0; i < PLAYERS; i++) {
         assert(play(&players[i])->reason == TR_SHUTDOWN);
         tr_link_destroy(players[i].link);
