@@ -81,9 +81,10 @@ static void watch(rig *r, observer *observers, uint32_t seconds, crowd_figures *
 crowd_figures crowd_measure(const tr_game *game, uint32_t seconds) {
     rig *r = rig_create(game, (rig_config){.seed = 1});
     const schema *s = r->schema;
+    const uint32_t players = s->game.max_players;
     observer observers[RIG_CLIENTS_MAX] = {0};
     assert(s->snapshot_ticks == 1);
-    for (uint32_t i = 0; i < s->game.max_players; i++) {
+    for (uint32_t i = 0; i < players; i++) {
         rig_client *c =
             rig_join(r, (tr_client_config){.bot = true, .bot_seed = i},
                      (impair_config){.delay_ms = 50}, (room_joiner){.name = "a bot's name"});
@@ -96,11 +97,11 @@ crowd_figures crowd_measure(const tr_game *game, uint32_t seconds) {
     }
     crowd_figures figures = {.moving_least = UINT32_MAX};
     watch(r, observers, seconds, &figures);
-    for (uint32_t i = 0; i < r->count; i++) {
+    for (uint32_t i = 0; i < players; i++) {
         double rate = (double)observers[i].bytes / seconds;
-        figures.bytes_mean += rate / r->count;
+        figures.bytes_mean += rate / players;
         figures.bytes_most = rate > figures.bytes_most ? rate : figures.bytes_most;
-        for (uint32_t type = 0; type < s->room_type; type++) {
+        for (uint32_t type = 0; type < TYPES_MAX; type++) {
             free(observers[i].known[type]);
         }
     }

@@ -74,7 +74,11 @@ const mistakes = [
     /runner: the member after yaw .* is not in its field table/,
     ['TR_FIELD(runner, tags, .saved = true),', ''],
   ],
-  ['a newer ABI', /built for a newer tickring/, ['TR_GAME(', '#undef TR_ABI\n#define TR_ABI 2\nTR_GAME(']],
+  [
+    'a newer ABI',
+    /built for a newer tickring/,
+    ['TR_GAME(', '#undef TR_ABI\n#define TR_ABI 2\nTR_GAME('],
+  ],
   ['a missing bot', /no `bot` callback/, ['.bot = bot', '.bot = 0 ? bot : 0']],
 ];
 
@@ -104,7 +108,8 @@ test('new replaces no file, and leaves nothing behind when it refuses', async ()
 
 test('an installed tickring makes, builds, serves and plays a new game elsewhere', async (t) => {
   const prefix = tempDir();
-  await must('make', ['-C', ROOT, `BUILD=${process.env.BUILD ?? 'build'}`, `PREFIX=${prefix}`, 'install']);
+  const build = `BUILD=${process.env.BUILD ?? 'build'}`;
+  await must('make', ['-C', ROOT, build, `PREFIX=${prefix}`, 'install']);
   const cwd = join(tempDir(), 'coin rush');
   const env = {
     PATH: `${prefix}/bin:${process.env.PATH}`,
