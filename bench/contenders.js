@@ -130,8 +130,13 @@ function latenessBetween(before, after) {
 async function runTickring(scope, setup, seconds) {
   const server = await startArena(scope, setup);
   const bots = startLoad(scope, server, setup);
-  await bots.until('joining', async () => await server.metric('tickring_players') >= setup.players);
-  await sleep(1000);
+  await server.players(setup.players);
+  // The bots' own figures start a second after they join.
+  const warm = (await server.metric('tickring_inputs_total')) + 1.2 * TICK_HZ * setup.players;
+  await bots.until('playing', async () => {
+    await sleep(100);
+    return (await server.metric('tickring_inputs_total')) >= warm;
+  });
   const before = await readLateness(server);
   const cost = await watch(server.pid, setup.players, seconds);
   const lateness = latenessBetween(before, await readLateness(server));

@@ -74,23 +74,22 @@ async function colyseus() {
   return inTurn(['tickring', 'colyseus'].map((name) => ({ name, players: 256 })));
 }
 
-/** A room is playing when the rush comes. The time includes starting the bots' program. */
+/** A room is playing when the rush comes. */
 const rushOnce = () => scoped(async (scope) => {
   const server = await startArena(scope, {}, ['--max-players', PLAYERS + 16]);
   const residents = startLoad(scope, server, { players: 16 });
   await server.players(16);
   await sleep(1000);
   const skippedBefore = await server.metric('tickring_ticks_skipped_total');
-  const began = performance.now();
   const rush = startLoad(scope, server, { players: PLAYERS }, ['--first-id', 1000]);
   await server.players(PLAYERS + 16);
-  const seconds = (performance.now() - began) / 1000;
   await sleep(1500);
   const skipped = (await server.metric('tickring_ticks_skipped_total')) - skippedBefore;
   const [before, joined] = [await residents.finish(), await rush.finish()];
   if (before.status !== 0 || joined.status !== 0 || joined.connected !== PLAYERS) {
     throw new Error(`bots were refused or dropped:\n${before.stderr}${joined.stderr}`);
   }
+  const seconds = joined.join_ms_max / 1000;
   return { seconds, joins_per_s: PLAYERS / seconds, skipped, gap_ms: before.snapshot_gap_max_ms };
 });
 
