@@ -52,7 +52,11 @@ function positionOf(page, who) {
   }, who === 'self');
 }
 
-/** @type {(page: Page, who: 'self' | 'other', way?: (from: Vec3, to: Vec3) => number) => any} */
+/**
+ * @param {Page} page
+ * @param {'self' | 'other'} who
+ * @param {(from: Vec3, to: Vec3) => number} way Measures the movement that is wanted.
+ */
 async function seesMove(page, who, way = (a, b) => Math.hypot(b.x - a.x, b.z - a.z)) {
   const from = await waitFor(`the sight of ${who}`, () => positionOf(page, who));
   await waitFor(
@@ -111,6 +115,7 @@ test('arena: a player moves, sees a bot move and lands a hit, and the match repl
     await page.evaluate(aimAtOther);
     return (await textOf(page, '.feed')) === `${HOSTILE}shotTarget`;
   });
+  assert.equal(await textOf(page, '.banner'), 'EliminatedTarget');
 
   await page.keyboard.press('KeyN');
   await page.evaluate(() => document.exitPointerLock());

@@ -127,7 +127,13 @@ test('each way of failing to join gives its reason', async (t) => {
   const game = await loadGame(readFileSync(join(BUILD, 'games/duel.wasm')));
   await assert.rejects(play(t, server, { token: mint, game }), { reason: 'mismatch' });
 
-  const { client } = await play(t, server, { token: mint });
+  const grant = {
+    token: (await mint()).toString('base64'),
+    play_url: `ws://${server.address}/v1/play`,
+  };
+  const arena = await loadGame(`${server.url}/game.wasm`);
+  const elsewhere = { url: `${server.url}/not-here` };
+  const { client } = await play(t, elsewhere, { token: grant, game: arena });
   await server.stop();
   await waitFor('the goodbye', () => client.state === 'closed');
   assert.equal(client.reason, 'shutdown');

@@ -33,7 +33,8 @@ const lines = (path) => readFileSync(path, 'utf8').trim().split('\n');
 async function wasmHashes(game) {
   const output = join(tempDir(), 'hashes');
   const stdout = openSync(output, 'w');
-  const wasi = new WASI({ version: 'preview1', stdout, returnOnExit: true });
+  const options = { version: 'preview1', stdout, returnOnExit: true };
+  const wasi = new WASI(options);
   const { instance } = await WebAssembly.instantiate(readFileSync(make(`${game}.wasm`)), {
     wasi_snapshot_preview1: wasi.wasiImport,
   });

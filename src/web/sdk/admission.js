@@ -1,5 +1,5 @@
 // Where a client's token comes from, and which host it leads to.
-/** @import { Options } from './tickring.js' */
+/** @import { Grant, Options } from './tickring.js' */
 
 const TOKEN_SIZE = 2048;
 const TOKEN_TIMEOUT_AT = 1085; // netcode's timeout in seconds; negative for none
@@ -54,6 +54,15 @@ async function askAsGuest(server, { name, room, spectate, guest }) {
   return { token, elsewhere: response.headers.get('Tickring-Play') };
 }
 
+/** @param {Uint8Array | Grant} given */
+function unpack(given) {
+  if (given instanceof Uint8Array || typeof given.token !== 'string') {
+    return { token: given, elsewhere: null };
+  }
+  const token = Uint8Array.from(atob(given.token), (letter) => letter.charCodeAt(0));
+  return { token, elsewhere: given.play_url };
+}
+
 /**
  * @param {URL} server
  * @param {Options} options
@@ -61,16 +70,17 @@ async function askAsGuest(server, { name, room, spectate, guest }) {
  */
 export async function admit(server, options) {
   const given = typeof options.token === 'function' ? await options.token() : options.token;
-  const { token, elsewhere } = given
-    ? { token: given, elsewhere: null }
-    : await askAsGuest(server, options);
+  const { token, elsewhere } = given ? unpack(given) : await askAsGuest(server, options);
   if (!(token instanceof Uint8Array) || token.length !== TOKEN_SIZE) {
-    throw new ConnectError('bad_token', `A token is a Uint8Array of ${TOKEN_SIZE} bytes.`);
+    throw new ConnectError(
+      'bad_token',
+      `A token is a Uint8Array of ${TOKEN_SIZE} bytes, or a grant.`,
+    );
   }
   const seconds = new DataView(token.buffer, token.byteOffset).getInt32(TOKEN_TIMEOUT_AT, true);
   return {
     token,
-    url: elsewhere ?? new URL('v1/play', server).href.replace(/^http/, 'ws'),
+    url: elsewhere || new URL('v1/play', server).href.replace(/^http/, 'ws'),
     timeoutMs: seconds > 0 ? seconds * 1000 : Infinity,
   };
 }

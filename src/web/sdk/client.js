@@ -255,7 +255,8 @@ export class Client {
     // A frozen page acknowledges nothing, which in a busy room the server cannot allow for long.
     const thawed = performance.now() - this.#thawedAt < FROZEN_MS;
     const lapsed = why[0] === 'timed_out' || (why[0] === 'misbehaved' && thawed);
-    if (!lapsed || this.#options.token instanceof Uint8Array) {
+    const spent = typeof this.#options.token === 'object';
+    if (!lapsed || spent) {
       this.#end(why);
       return;
     }

@@ -173,6 +173,9 @@ export interface Client {
   close(): void;
 }
 
+/** What the admin route POST /v1/tokens answers: a token in base64, and its host's WebSocket. */
+export interface Grant { token: string; play_url?: string }
+
 export interface Options {
   /** By default it is fetched from the server. */
   game?: Game;
@@ -185,7 +188,7 @@ export interface Options {
    * A connect token from your backend, in place of a guest's. With a function, a client whose
    * seat is gone by the time it reconnects asks for another.
    */
-  token?: Uint8Array | (() => Promise<Uint8Array>);
+  token?: Uint8Array | Grant | (() => Promise<Uint8Array | Grant>);
   /** The game's own bot makes the inputs. */
   bot?: boolean;
   /** Before Node 22, pass the `ws` package's. */
