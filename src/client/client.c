@@ -112,10 +112,6 @@ void tr_client_close(tr_client *c, tr_reason reason, const char *explanation) {
               text_bytes(explanation && explanation[0] ? explanation : reason_sentence(reason)));
 }
 
-static uint64_t input_period_ns(const tr_client *c) {
-    return 1000000000u / c->schema->game.input_hz;
-}
-
 static size_t write_play(tr_client *c, uint64_t now_ns, uint8_t *payload) {
     const schema *s = c->schema;
     bit_writer out = bit_writer_of(payload, TR_PAYLOAD_MAX);
@@ -163,7 +159,7 @@ uint64_t tr_client_due_ns(const tr_client *c) {
         return c->hello_due_ns;
     }
     uint64_t due = idle_due_ns(c);
-    if (c->tick && c->tick < snapshot_tick(c) + AHEAD_MAX) {
+    if (c->tick && c->tick < input_limit(c)) {
         uint64_t next = (c->tick / c->schema->input_ticks + 1) * c->schema->input_ticks;
         uint64_t input_due = clock_due_ns(&c->clock, next);
         due = input_due < due ? input_due : due;

@@ -4,6 +4,8 @@
 
 /* After a stall, older ticks get no real input: they would reach the server too late. */
 enum { CATCH_UP_MS = 70 };
+/* How long play goes on without a snapshot. */
+enum { OVERRUN_MS = 600 };
 
 void tr_client_set_input(tr_client *c, const void *values) {
     const record *of = &c->schema->input;
@@ -106,6 +108,12 @@ static void skip_to(tr_client *c, uint64_t tick) {
     c->first_input = c->inputs_counted = newest_number(c) + 1;
 }
 
+/* Inputs cannot be taken back, so those made while the server stands still delay all later ones. */
+uint64_t input_limit(const tr_client *c) {
+    double ahead = clock_least_lag(&c->clock) + OVERRUN_MS * c->schema->game.tick_hz / 1000.0;
+    return snapshot_tick(c) + (ahead > 0 && ahead < AHEAD_MAX ? (uint64_t)ahead : AHEAD_MAX);
+}
+
 bool input_advance(tr_client *c, uint64_t now_ns) {
     const schema *s = c->schema;
     if (!c->clock.running || (c->rollback && !rollback_present(c))) {
@@ -115,7 +123,7 @@ bool input_advance(tr_client *c, uint64_t now_ns) {
     if (c->tick < snapshot_tick(c)) {
         skip_to(c, snapshot_tick(c));
     }
-    uint64_t now = (uint64_t)clock_ticks(&c->clock, now_ns), limit = snapshot_tick(c) + AHEAD_MAX;
+    uint64_t now = (uint64_t)clock_ticks(&c->clock, now_ns), limit = input_limit(c);
     uint64_t grace = c->sampled_tick ? CATCH_UP_MS * s->game.tick_hz / 1000 : 0;
     bool sampled = false;
     while (c->tick < now && c->tick < limit) {
@@ -166,7 +174,11 @@ void input_hear(tr_client *c, const packet_header *header, uint64_t now_ns) {
     bool advanced = number + 1 != c->server_has;
     if (advanced ? header->input_lead > -AHEAD_MAX
                  : header->input_lead >= -(int32_t)s->input_ticks) {
-        clock_hear_input(&c->clock, now_ns, tick, c->input_ns[number % INPUT_BUFFER]);
+        /* If the next input left late, that it has not arrived is no news of the link. */
+        uint64_t sent = c->input_ns[number % INPUT_BUFFER], period = input_period_ns(c);
+        uint64_t next =
+            is_stored(c, number + 1) ? c->input_ns[(number + 1) % INPUT_BUFFER] : now_ns;
+        clock_hear_input(&c->clock, now_ns, tick, next > sent + period ? next - period : sent);
     }
     c->server_has = number + 1;
     c->status.buffer_depth = header->input_lead + (int32_t)s->input_ticks - 1;

@@ -86,12 +86,18 @@ static inline uint64_t snapshot_tick(const tr_client *client) {
     return client->received.newest * client->schema->snapshot_ticks;
 }
 
+static inline uint64_t input_period_ns(const tr_client *client) {
+    return 1000000000u / client->schema->game.input_hz;
+}
+
 /* client.c */
 void client_welcome(tr_client *client, bit_reader *in);
 
 /* input.c */
 /* Samples and predicts the ticks that are due. Returns true if that made a new input. */
 bool input_advance(tr_client *client, uint64_t now_ns);
+/* The last tick that may be run before another snapshot comes. */
+uint64_t input_limit(const tr_client *client);
 /* The input that the server will apply on that tick, or NULL if there is none. */
 const input *input_for(const tr_client *client, uint64_t tick, uint32_t *lanes);
 void input_send(tr_client *client, bit_writer *out);

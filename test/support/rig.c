@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "sim/field.h"
 
 enum { RULES = 1, UPWARDS = 1 << 16 };
@@ -155,18 +156,29 @@ static uint64_t update_clients(rig *r) {
     return impair_due_ns(&r->network) < next ? impair_due_ns(&r->network) : next;
 }
 
-void rig_tick(rig *r) {
+static uint64_t pass_a_tick(rig *r) {
     uint64_t due = r->config.start_ns + ++r->ticks * 1000000000 / r->schema->game.tick_hz;
     for (uint64_t next = r->now_ns; next < due; next = update_clients(r)) {
         r->now_ns = next > r->now_ns ? next : r->now_ns;
         deliver(r);
     }
-    r->now_ns = due;
+    return r->now_ns = due;
+}
+
+void rig_stall(rig *r, double seconds) {
+    for (long left = __builtin_lround(seconds * r->schema->game.tick_hz); left > 0; left--) {
+        pass_a_tick(r);
+    }
+}
+
+void rig_tick(rig *r) {
+    uint64_t due = pass_a_tick(r);
     bool snapshot = room_step(r->room, due);
     for (rig_client *c = r->clients; snapshot && c < r->clients + r->count; c++) {
-        uint8_t payload[TR_PAYLOAD_MAX];
+        uint8_t *payload = c->last_payload;
         c->last_down = c->connected ? room_payload(r->room, c->player, payload) : 0;
         c->largest_down = c->last_down > c->largest_down ? c->last_down : c->largest_down;
+        r->sent_hash = hash_bytes(payload, c->last_down, r->sent_hash);
         if (c->last_down && !c->deaf) {
             impair_send(&c->down, &r->network, (uint64_t)(c - r->clients),
                         (bytes){payload, c->last_down}, due);

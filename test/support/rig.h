@@ -23,6 +23,7 @@ typedef struct rig_client {
     bool paused;                    /* it is not updated */
     bool mute, deaf;                /* all that it sends, or is sent, is lost */
     size_t last_down, largest_down; /* payload sizes */
+    uint8_t last_payload[TR_PAYLOAD_MAX];
 } rig_client;
 
 typedef struct rig_config {
@@ -42,6 +43,7 @@ struct rig {
     void *memory;
     room_counters counters;
     uint64_t now_ns, ticks;
+    uint64_t sent_hash; /* of every payload that the room has sent */
     impair_queue network;
     uint32_t count;
     rig_client clients[RIG_CLIENTS_MAX];
@@ -58,6 +60,8 @@ rig_client *rig_add(rig *rig, double round_trip_ms);
 /* Runs until just after the room's next tick and its payloads have been sent. */
 void rig_tick(rig *rig);
 void rig_run(rig *rig, double seconds);
+/* Clients and the network run, and the room loses that time for good. */
+void rig_stall(rig *rig, double seconds);
 /* The client's own clock. */
 uint64_t rig_client_ns(const rig_client *client);
 /* Replaces the room by one recovered from `memory` (NULL: its own, as it stands). */
