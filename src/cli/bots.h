@@ -51,7 +51,7 @@ typedef struct bots_tally {
 typedef struct bots_figures {
     bots_tally total, last_second; /* over all bots, each from one second after it joined */
     uint64_t bots, playing, connected, disconnects, rejoins;
-    uint64_t snapshot_gap_max_ns;
+    uint64_t join_max_ns, snapshot_gap_max_ns;
     double prediction_error_max_m, round_trip_ms;
 } bots_figures;
 
@@ -72,5 +72,7 @@ typedef struct bots_config {
     bots_tokens *tokens;
 } bots_config;
 
+/* Trades memory for speed. Call before bots_run. */
+void bots_prefer_huge_pages(void);
 /* Plays until the run is over or no bot is left. False if the bots could not be made. */
 bool bots_run(const bots_config *config, bots_figures *figures, char error[TR_ERROR_SIZE]);

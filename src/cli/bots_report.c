@@ -64,6 +64,7 @@ void bots_report(const bots_figures *figures, bool json) {
     const uint64_t *total = tally->of;
     const figure rows[] = {
         {"connected", "bots that joined", figures->connected},
+        {"join_ms_max", "  the last one after, ms", ratio(figures->join_max_ns, MILLISECOND_NS), 1},
         {"disconnects", "connections lost", figures->disconnects},
         {"rejoins", "rejoined after a match ended", figures->rejoins},
         {"inputs_sent", "inputs sent", total[COUNT_INPUTS_SENT]},

@@ -120,6 +120,7 @@ static void observe(swarm *self, bot *one) {
     if (!one->joined_ns && status->state == TR_PLAYING) {
         one->joined_ns = one->snapshot_ns = one->clock_ns;
         figures->connected += !one->ever_joined;
+        figures->join_max_ns = latest(figures->join_max_ns, one->ever_joined ? 0 : one->clock_ns);
         one->ever_joined = true;
     }
 }
@@ -386,7 +387,10 @@ bool bots_run(const bots_config *config, bots_figures *figures, char error[TR_ER
         .seed = config->network.seed,
         .perfect = impair_is_perfect(&config->network.link),
     };
-    bool made = (self.bots && self.due_ns) || fail(error, "out of memory");
+    bool made = self.bots && self.due_ns;
+    if (!made) {
+        fail(error, "out of memory");
+    }
     size_t count = 0;
     for (; made && count < config->count && !network_is_over(&config->network, 0); count++) {
         self.bots[count].fd = -1;

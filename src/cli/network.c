@@ -107,6 +107,7 @@ bool network_resolve(const char *text, network_address *resolved, char error[TR_
 
 bool network_resolve_for_token(const char *text, address *server, char error[TR_ERROR_SIZE]) {
     network_address resolved;
+    memset(&resolved, 0, sizeof(resolved));
     if (!network_resolve(text, &resolved, error)) {
         return false;
     }

@@ -314,7 +314,7 @@ static const char *compare_entities(peer *p, const tr_world *held, uint32_t type
         if (present && type->slow && type->record.lane_count <= TR_COUNT(lanes)) {
             lanes_pack(&type->record, world_state(held, type_index, i), lanes);
             if (memcmp(lanes, real + SAMPLE_LANES,
-                       sizeof(*lanes) * type->record.lanes_seen[SIGHT_ALL])) {
+                       sizeof(*lanes) * type->record.lanes_seen[SIGHT_ALL]) != 0) {
                 return "its room state or roster is out of date";
             }
         }

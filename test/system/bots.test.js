@@ -50,7 +50,7 @@ test('bots', { concurrency: true }, async (suite) => {
       await bots.logged(/5s {2}3\/3 playing/);
       const { status, stdout } = await bots.stop('SIGINT');
       assert.equal(status, 0);
-      assert.match(stdout, /^bots that joined +3\nconnections lost +0\n/);
+      assert.match(stdout, /^bots that joined +3\n.*\nconnections lost +0\n/);
       assert.equal(JSON.parse((await proxy.stop()).stdout).clients, 3);
     }),
 
