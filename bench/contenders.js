@@ -107,6 +107,19 @@ export function startLoad(scope, server, { players, roomSize, latency = 0 }, fla
 }
 
 /**
+ * Waits until so many are seated, and have then sent that many seconds of input.
+ * @param {Server} server @param {number} players @param {number} seconds
+ */
+export async function untilPlayed(server, players, seconds) {
+  await server.players(players);
+  const goal = (await server.metric('tickring_inputs_total')) + seconds * TICK_HZ * players;
+  await server.until('playing', async () => {
+    await sleep(100);
+    return (await server.metric('tickring_inputs_total')) >= goal;
+  });
+}
+
+/**
  * The first worker's histogram of lateness, as counts by their bound in nanoseconds.
  * @param {Server} server @returns {Promise<Map<number, number>>}
  */
@@ -130,13 +143,7 @@ function latenessBetween(before, after) {
 async function runTickring(scope, setup, seconds) {
   const server = await startArena(scope, setup);
   const bots = startLoad(scope, server, setup);
-  await server.players(setup.players);
-  // The bots' own figures start a second after they join.
-  const warm = (await server.metric('tickring_inputs_total')) + 1.2 * TICK_HZ * setup.players;
-  await bots.until('playing', async () => {
-    await sleep(100);
-    return (await server.metric('tickring_inputs_total')) >= warm;
-  });
+  await untilPlayed(server, setup.players, 1.2); // the bots' own figures start after a second
   const before = await readLateness(server);
   const cost = await watch(server.pid, setup.players, seconds);
   const lateness = latenessBetween(before, await readLateness(server));

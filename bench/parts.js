@@ -4,7 +4,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 import { BUILD, ROOT, run } from '../test/system/harness.js';
-import { measure, residentKib, scoped, startArena, startLoad, TICK_HZ } from './contenders.js';
+import {
+  measure, residentKib, scoped, startArena, startLoad, TICK_HZ, untilPlayed,
+} from './contenders.js';
 import { median } from './results.js';
 
 /** @typedef {import('./results.js').Row} Row @typedef {import('./contenders.js').Setup} Setup */
@@ -39,14 +41,14 @@ const medians = (runs) => Object.fromEntries(
   Object.keys(runs[0] ?? {}).map((key) => [key, median(runs.map((each) => each[key]))]));
 
 /**
- * Runs the setups in turn, RUNS times over, and gives the medians. A run with under 99% of its
- * snapshots or inputs is void: it is kept in `runs`, but counts towards nothing.
+ * Runs the setups in turn, RUNS times over, and gives the medians. A run whose snapshots or inputs
+ * fell behind, or were catching up, is void: it is kept in `runs`, but counts towards nothing.
  * @param {Setup[]} setups
  */
 async function inTurn(setups) {
   const runs = setups.map(() => /** @type {Row[]} */ ([]));
-  const sound = (/** @type {Row} */ figures) =>
-    Math.min(figures.snapshots_per_s, figures.inputs_per_s) >= 0.99 * TICK_HZ;
+  const sound = (/** @type {Row} */ figures) => [figures.snapshots_per_s, figures.inputs_per_s]
+    .every((rate) => rate >= 0.99 * TICK_HZ && rate <= 1.02 * TICK_HZ);
   for (let round = 0; round < RUNS; round++) {
     for (const [index, setup] of setups.entries()) {
       const figures = await measure(setup, WINDOW_S);
@@ -78,12 +80,10 @@ async function colyseus() {
 const rushOnce = () => scoped(async (scope) => {
   const server = await startArena(scope, {}, ['--max-players', PLAYERS + 16]);
   const residents = startLoad(scope, server, { players: 16 });
-  await server.players(16);
-  await sleep(1000);
+  await untilPlayed(server, 16, 1.2);
   const skippedBefore = await server.metric('tickring_ticks_skipped_total');
   const rush = startLoad(scope, server, { players: PLAYERS }, ['--first-id', 1000]);
-  await server.players(PLAYERS + 16);
-  await sleep(1500);
+  await untilPlayed(server, PLAYERS + 16, 2);
   const skipped = (await server.metric('tickring_ticks_skipped_total')) - skippedBefore;
   const [before, joined] = [await residents.finish(), await rush.finish()];
   if (before.status !== 0 || joined.status !== 0 || joined.connected !== PLAYERS) {

@@ -19,7 +19,7 @@ const Player = schema({
   x: t.float32(), y: t.float32(), z: t.float32(), rise: t.float32().noSync(),
   yaw: t.angle({ bits: 8 }), pitch: t.angle({ bits: 8 }), health: t.uint8(),
 }, 'Player');
-const State = schema({ players: t.map(Player) }, 'State');
+const State = schema({ tick: t.uint16(), players: t.map(Player) }, 'State');
 
 /** @param {InstanceType<typeof Player>} self @param {InstanceType<typeof Input>} input */
 function move(self, input) {
@@ -35,7 +35,7 @@ function move(self, input) {
 
 class Arena extends Room {
   maxClients = 16;
-  state = new State();
+  state = new State({ tick: 0 });
   inputs = this.defineInput(Input);
 
   onCreate() {
@@ -46,6 +46,7 @@ class Arena extends Room {
           move(player, input);
         }
       }
+      this.state.tick = (this.state.tick + 1) % 65536;
       this.broadcastPatch();
     }, TICK_HZ);
     this.patchRate = null;
