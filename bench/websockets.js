@@ -6,13 +6,16 @@ import { connect, loadGame } from '../src/web/sdk/tickring.js';
 import { startServer } from '../test/system/harness.js';
 
 const [players = 256, seconds = 10] = process.argv.slice(2).map(Number);
+const JOINS_AT_ONCE = 64;
 const WANTED_PER_SECOND = 59;
 
 const server = await startServer({ after() {} }, ['--workers', 1, '--option', 'map=open']);
 const game = await loadGame(`${server.url}/game.wasm`);
 const clients = [];
 while (clients.length < players) {
-  clients.push(await connect(server.url, { game, bot: true, WebSocket }));
+  const length = Math.min(players - clients.length, JOINS_AT_ONCE);
+  const join = () => connect(server.url, { game, bot: true, WebSocket });
+  clients.push(...(await Promise.all(Array.from({ length }, join))));
 }
 let breaks = 0;
 clients.forEach((client) => client.on('state', () => breaks++));
