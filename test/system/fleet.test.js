@@ -7,6 +7,7 @@ import { describe, test } from 'node:test';
 import { WebSocket } from 'ws';
 
 import { connect } from '../../src/web/sdk/tickring.js';
+import { openPage } from './browser.js';
 import { ROOT, runBots, startServer, tempDir, waitFor } from './harness.js';
 import { admin, bearer, enter, execute, hero, openDatabase, play } from './stores.js';
 import { sellPelt, startHost } from './stores.js';
@@ -74,6 +75,17 @@ describe('fleets', { concurrency: 4 }, () => {
     await admin(home, '/v1/drain', {});
     await waitFor('the drain to show', async () => (await leadsTo(home, 'den')) === other.address);
     assert.equal(await leadsTo(home), other.address);
+  });
+
+  test("a browser follows its token to the room's host", async (t) => {
+    const database = await openDatabase(t, 'PostgreSQL');
+    const a = await startHost(t, database);
+    const b = await startHost(t, database, ['--origin', a.url]);
+    await admin(b, '/v1/rooms', { name: 'den' });
+    const viewport = { width: 160, height: 120 };
+    const { errors } = await openPage(t, `${a.url}/?name=Ada&room=den`, { viewport });
+    await b.players(1);
+    assert.deepEqual(errors, []);
   });
 
   test('a player moves between hosts with their inventory, and is live on one', async (t) => {
