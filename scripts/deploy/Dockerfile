@@ -1,13 +1,9 @@
 # From the top of the checkout: docker build -f scripts/deploy/Dockerfile -t tickring .
 # Run it with seccomp.json, since Docker's own profile blocks io_uring.
 FROM debian:bookworm-slim AS build
-RUN apt-get update && apt-get install -y --no-install-recommends \
-    ca-certificates dpkg-dev gcc libc6-dev make pkg-config \
-    libcurl4-gnutls-dev libinih-dev libjansson-dev libjemalloc-dev libmicrohttpd-dev libpq-dev \
-    libsodium-dev libsqlite3-dev libsystemd-dev liburing-dev libwslay-dev libxxhash-dev \
-    libzstd-dev clang libclang-rt-dev-wasm32 lld npm wasi-libc
 COPY . /src
-RUN cd /src && npm ci --omit=dev && make -j"$(nproc)" deb && mv build/*.deb /tickring.deb
+RUN cd /src && scripts/deps.sh demo && apt-get install -y --no-install-recommends dpkg-dev
+RUN cd /src && make -j"$(nproc)" deb && mv build/*.deb /tickring.deb
 
 FROM debian:bookworm-slim
 COPY --from=build /tickring.deb /tickring.deb

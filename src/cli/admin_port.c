@@ -25,6 +25,7 @@ const cli_flag admin_port_flags[] = {
     {"admin", "ADDR:PORT", "the server's admin port (127.0.0.1:9777)", .call = pass_on},
     {"admin-token-file", "FILE", "its admin token (in its data directory)", .call = pass_on},
     {"data-dir", "DIR", "its data directory; the service's is /var/lib/tickring", .call = pass_on},
+    {"port", "N", "its game port, if its data directory is the default one", .call = pass_on},
     {"config", "FILE", "its settings, to read these from", .call = pass_on},
     {0},
 };

@@ -73,7 +73,15 @@ ok "the bots played through all that and a kill -9"
 
 install -m 644 /mnt/hang.so /usr/lib/tickring/games/
 printf 'game = hang\nport = 7778\nadmin = 127.0.0.1:9778\n' >/etc/tickring/hang.ini
+cpu=$(($(nproc) - 1))
+printf '[Service]\nCPUAffinity=%s\n' $cpu |
+    install -D -m 644 /dev/stdin /etc/systemd/system/tickring@hang.service.d/cpus.conf
+systemctl daemon-reload
 systemctl start tickring@hang
+logged tickring@hang '1 worker\b'
+[ "$(sed -n 's/^Cpus_allowed_list:\s*//p' "/proc/$(property MainPID tickring@hang)"/task/*/status |
+    sort -u)" = $cpu ]
+ok "an instance of the template keeps to its CPUs"
 play 7778 4 --game hang
 touch "/run/hang-$(property MainPID tickring@hang)"
 await restarted tickring@hang
