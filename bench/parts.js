@@ -33,7 +33,7 @@ export function choices(name, fallback, allowed = fallback) {
 const RUNS = setting('RUNS', 3);
 const WINDOW_S = setting('WINDOW', 5);
 const PLAYERS = setting('PLAYERS', 1024);
-const CHURN_MINUTES = setting('CHURN_MINUTES', 10);
+const CHURN_SECONDS = setting('CHURN_SECONDS', 600);
 const CONTENDERS = choices('CONTENDERS', ['floor', 'sealed-floor', 'tickring', 'enet']);
 
 /** @param {Row[]} runs */
@@ -107,7 +107,7 @@ const churn = () => scoped(async (scope) => {
   const server = await startArena(scope);
   const waves = [];
   const samples = [];
-  for (let wave = 0; wave < CHURN_MINUTES * 30; wave++) {
+  for (let wave = 0; wave < CHURN_SECONDS / 2; wave++) {
     const flags = ['--first-id', 1 + wave * 60, '--seed', wave, '--duration', 16];
     waves.push(startLoad(scope, server, { players: 60 }, flags).exited);
     await sleep(2000);
@@ -120,7 +120,7 @@ const churn = () => scoped(async (scope) => {
   const fifth = samples.length / 5;
   const [early, late] = [median(samples.slice(fifth, 2 * fifth)), median(samples.slice(-fifth))];
   return [{
-    minutes: CHURN_MINUTES, joins: waves.length * 60, early_kib: early, late_kib: late,
+    minutes: CHURN_SECONDS / 60, joins: waves.length * 60, early_kib: early, late_kib: late,
     growth_pct: (late / early - 1) * 100, samples,
   }];
 });
