@@ -225,9 +225,9 @@ static void move(tr_step *step, void *entity, const void *pressed) {
 /* The roster, at priority 1, waits when the budget is tight. */
 static const tr_type types[] = {
     [HERO] = {TR_RECORD(hero, hero_fields), .move = move, .range = SIGHT, .max_visible = 64,
-              .priority = 6, .max_speed = RUN_SPEED},
+              .priority = 150, .max_speed = RUN_SPEED},
     [CREATURE] = {TR_RECORD(creature, creature_fields), .capacity = REALM_CREATURES, .range = SIGHT,
-                  .max_visible = 128, .priority = 4},
+                  .max_visible = 128, .priority = 100},
 };
 
 /* ---- The rules, which only the server runs ------------------------------------------------- */
