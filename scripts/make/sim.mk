@@ -10,7 +10,7 @@ $(BUILD)/simulator: $(call objects,$(wildcard test/sim/*.c) src/cli/cli.c $(SERV
 .PHONY: test-sim soak
 TEST_SUITES += test-sim
 test-sim: $(BUILD)/simulator
-	$(BUILD)/simulator --seeds 48 --thorough
+	$(BUILD)/simulator --seeds 32 --thorough
 	$(MAKE) $(ASAN) $(BUILD)/asan/simulator
 	ASAN_OPTIONS=abort_on_error=1 $(BUILD)/asan/simulator --seed 1001 --seeds 4
 

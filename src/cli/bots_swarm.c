@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/bots.h"
+#include "runtime/clock.h"
 
 enum {
     RECEIVE_BATCH = 4,
@@ -59,10 +60,6 @@ static uint64_t earliest(uint64_t a, uint64_t b) {
 
 static uint64_t latest(uint64_t a, uint64_t b) {
     return a > b ? a : b;
-}
-
-static uint64_t timespec_ns(struct timespec time) {
-    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
 }
 
 static uint64_t elapsed_ns(const swarm *self) {
@@ -243,7 +240,7 @@ static uint64_t arrival_ns(const swarm *self, const struct msghdr *header, uint6
     }
     struct timespec stamp;
     memcpy(&stamp, CMSG_DATA(control), sizeof(stamp));
-    return earliest(timespec_ns(stamp) - self->wall_lead_ns, now_ns);
+    return earliest(clock_from_timespec(stamp) - self->wall_lead_ns, now_ns);
 }
 
 /* True if there may be more. */
@@ -339,10 +336,8 @@ static void send_delayed(swarm *self, uint64_t now_ns) {
 
 /* Returns when there is next something to do. */
 static uint64_t attend_all(swarm *self) {
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
     uint64_t now_ns = elapsed_ns(self), next_ns = UINT64_MAX;
-    self->wall_lead_ns = timespec_ns(wall) - now_ns;
+    self->wall_lead_ns = clock_read(CLOCK_REALTIME) - now_ns;
     send_delayed(self, now_ns);
     for (size_t i = 0, count = self->config->count; i < count; i++) {
         if (self->due_ns[i] <= now_ns) {
@@ -372,7 +367,7 @@ static void run(swarm *self) {
             }
         }
         next_ns = self->origin_ns + latest(earliest(next_ns, sample_ns), woke_ns + NAP_MIN_NS);
-        struct timespec until = {(time_t)(next_ns / SECOND_NS), (long)(next_ns % SECOND_NS)};
+        struct timespec until = clock_to_timespec(next_ns);
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
     }
 }

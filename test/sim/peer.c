@@ -195,6 +195,8 @@ static bool is_justified(peer *p) {
         p->sim->counts->timeouts++;
         /* Word of the match's end may have been lost. */
         return closed->excused || closed->replayed || (closed->truth && closed->truth->ended);
+    case TR_KICKED: /* what a stock client makes of a disconnect whose reason was lost */
+        return !closed->routed && (closed->excused || (closed->truth && closed->truth->ended));
     case TR_FULL:
         return !closed->joined && closed->names_room;
     default:

@@ -29,10 +29,10 @@ enum {
     X(private_samples)                                                                             \
     X(strides)                                                                                     \
     X(shots)                                                                                       \
-    X(hits) X(events) X(cancellations) X(echoes) X(hashes) X(nonces) X(joins) X(spectators)        \
-        X(streams) X(matches_ended) X(timeouts) X(takeovers) X(moves) X(stalls) X(blackouts)       \
-            X(spent_tokens) X(forwarded) X(profiles) X(crashes) X(torn_ticks) X(upgrades)          \
-                X(recoveries)
+    X(hits)                                                                                        \
+    X(events) X(cancellations) X(echoes) X(hashes) X(nonces) X(joins) X(spectators) X(streams)     \
+        X(matches_ended) X(timeouts) X(takeovers) X(moves) X(stalls) X(blackouts) X(spent_tokens)  \
+            X(forwarded) X(profiles) X(crashes) X(torn_ticks) X(upgrades) X(recoveries)
 
 typedef struct sim_counts {
 #define SIM_MEMBER(name) uint64_t name;
