@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <wslay/wslay.h>
@@ -366,9 +367,25 @@ void stream_sweep(stream_set *set, uint64_t now_ns) {
     }
 }
 
+/* The same second's grace as while running, cut short when the peer has closed too. */
+static void linger(stream *self, uint64_t deadline_ns) {
+    shutdown(self->socket, SHUT_WR);
+    for (uint64_t now_ns; (now_ns = clock_now()) < deadline_ns;) {
+        poll(&(struct pollfd){self->socket, POLLIN, 0}, 1,
+             (int)((deadline_ns - now_ns) / CLOCK_MS) + 1);
+        if (recv(self->socket, self->input, INPUT_SIZE, MSG_DONTWAIT) <= 0) {
+            return;
+        }
+    }
+}
+
 void stream_free_all(stream_set *set) {
+    uint64_t deadline_ns = clock_now() + CLOCK_SECOND;
     for (stream *each = LIST_FIRST(&set->owned), *next; each; each = next) {
         next = LIST_NEXT(each, owned);
+        if (each->state == STREAM_CLOSING) {
+            linger(each, deadline_ns);
+        }
         free_stream(set, each);
     }
 }

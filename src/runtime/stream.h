@@ -35,5 +35,5 @@ void stream_close(stream *closing);
 
 /* Call on each wake: pings, closes those that never spoke, and frees those that have ended. */
 void stream_sweep(stream_set *set, uint64_t now_ns);
-/* Once every ring is closed. */
+/* Once every ring is closed. Waits up to a second for peers to read their goodbyes. */
 void stream_free_all(stream_set *lobby_set);
