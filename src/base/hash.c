@@ -4,5 +4,5 @@
 #include <xxhash.h>
 
 uint64_t hash_bytes(const void *data, size_t size, uint64_t seed) {
-    return XXH64(data, size, seed);
+    return XXH64(data ? data : "", size, seed);
 }

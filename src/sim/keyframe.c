@@ -121,6 +121,7 @@ static bool read_info(bytes segment, keyframe_info *info, uint64_t *window, read
                       char *error) {
     *in = reader_of(segment);
     *info = (keyframe_info){0};
+    *window = 0;
     uint64_t magic = read_uint(in, 4), version = read_uint(in, 4);
     info->size = (size_t)read_uint(in, 4);
     uint64_t checksum = read_uint(in, 8);

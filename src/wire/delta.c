@@ -47,8 +47,9 @@ static inline uint32_t order_of(const guesser *g, const lane *of, bool curved) {
 }
 
 /* Switches a field's differences to those from the curve, if that is clearly nearer. */
-static bool choose_curve(const guesser *g, const lane *of, uint32_t first, uint32_t *wrong) {
-    uint32_t bent[RUN_MAX], run = of[first].run;
+static bool choose_curve(const guesser *g, const lane *of, uint32_t first, uint32_t end,
+                         uint32_t *wrong) {
+    uint32_t bent[RUN_MAX], run = end - first;
     uint64_t from_line = 0, from_curve = 0;
     for (uint32_t i = 0; i < run; i++) {
         bent[i] = lane_wrap(&of[first], wrong[first + i] - curvature(g, of, first + i));
@@ -77,10 +78,10 @@ void delta_write(bit_writer *out, const record *record, uint32_t count, const ui
     bit_writer to = *out;
     put_bits(&to, any != 0, 1);
     for (uint32_t i = 0; any && i < count;) {
-        uint32_t end = i + of[i].run;
+        uint32_t end = i + of[i].run < count ? i + of[i].run : count;
         bool curved = false;
         if (of[i].widens && g.oldest) {
-            put_bits(&to, curved = choose_curve(&g, of, i, wrong), 1);
+            put_bits(&to, curved = choose_curve(&g, of, i, end, wrong), 1);
         } else if (!of[i].widens && end - i > 1) {
             uint32_t differs = 0;
             for (uint32_t j = i; j < end; j++) {
