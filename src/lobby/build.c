@@ -137,18 +137,30 @@ static bool check_recovered(const lobby *lobby, room *found, const venue_notes *
     return true;
 }
 
-bool lobby_recover(lobby *lobby, bytes old, char error[TR_ERROR_SIZE]) {
+venue *lobby_rebuild(lobby *lobby, bytes old, char error[TR_ERROR_SIZE]) {
     const lobby_config *config = &lobby->config;
     venue *place = allocate(lobby, &(match_identity){0}, error);
     if (!place) {
-        return false;
+        return NULL;
     }
     place->room = room_recover(config->schema, config->rules, old, place->block.memory, error);
-    venue_notes notes;
-    if (place->room) {
-        memcpy(&notes, room_notes(place->room), sizeof notes);
+    if (!place->room) {
+        discard(lobby, place);
+        return NULL;
     }
-    if (!place->room || !check_recovered(lobby, place->room, &notes, old, error)) {
+    return place;
+}
+
+bool lobby_recover(lobby *lobby, bytes old, char error[TR_ERROR_SIZE]) {
+    venue *place = lobby_rebuild(lobby, old, error);
+    return place && lobby_adopt(lobby, place, old, error);
+}
+
+bool lobby_adopt(lobby *lobby, venue *place, bytes old, char error[TR_ERROR_SIZE]) {
+    const lobby_config *config = &lobby->config;
+    venue_notes notes;
+    memcpy(&notes, room_notes(place->room), sizeof notes);
+    if (!check_recovered(lobby, place->room, &notes, old, error)) {
         discard(lobby, place);
         return false;
     }

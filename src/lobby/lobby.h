@@ -77,6 +77,11 @@ void lobby_stream(lobby *lobby, uint64_t stream, bytes first);
  * identity is then all zero), with its connections. Call before anything is received. From
  * room_opened on, only the new block may ever be recovered, or nonces would repeat. */
 bool lobby_recover(lobby *lobby, bytes old, char error[TR_ERROR_SIZE]);
+/* Its two halves, for a host with many rooms and cores. The first is the slow one: several threads
+ * may run it at once, beside one that runs the second, and it calls room_allocate and room_release
+ * on its own thread. */
+struct venue *lobby_rebuild(lobby *lobby, bytes old, char error[TR_ERROR_SIZE]);
+bool lobby_adopt(lobby *lobby, struct venue *rebuilt, bytes old, char error[TR_ERROR_SIZE]);
 
 typedef enum lobby_mode {
     LOBBY_OPEN,
