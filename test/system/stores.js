@@ -133,11 +133,10 @@ export async function admin(server, path, body) {
 
 /**
  * Plays with a token, at the host that it names.
- * @param {Scope} scope @param {{ token: string, address: string }} issued
+ * @param {Scope} scope @param {{ token: string, address: string, play_url: string }} issued
  */
-export async function play(scope, { token, address }) {
-  const options = { token: Buffer.from(token, 'base64'), WebSocket };
-  const client = await connect(`http://${address}`, options);
+export async function play(scope, issued) {
+  const client = await connect(`http://${issued.address}`, { token: issued, WebSocket });
   scope.after(() => client.close());
   return client;
 }
