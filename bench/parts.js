@@ -83,7 +83,8 @@ const rushOnce = () => scoped(async (scope) => {
   await untilPlayed(server, 16, 1.2);
   const skippedBefore = await server.metric('tickring_ticks_skipped_total');
   const rush = startLoad(scope, server, { players: PLAYERS }, ['--first-id', 1000]);
-  await untilPlayed(server, PLAYERS + 16, 2);
+  await sleep(2000); // asking for metrics would add to the server's work
+  await untilPlayed(server, PLAYERS + 16, 1);
   const skipped = (await server.metric('tickring_ticks_skipped_total')) - skippedBefore;
   const [before, joined] = [await residents.finish(), await rush.finish()];
   if (before.status !== 0 || joined.status !== 0 || joined.connected !== PLAYERS) {
@@ -115,7 +116,7 @@ const churn = () => scoped(async (scope) => {
   }
   const failed = (await Promise.all(waves)).find(({ status }) => status !== 0);
   if (failed) {
-    throw new Error(`bots were refused or dropped:\n${failed.stderr}`);
+    throw new Error(`bots were refused or dropped:\n${failed.stderr}${server.stderr}`);
   }
   const fifth = samples.length / 5;
   const [early, late] = [median(samples.slice(fifth, 2 * fifth)), median(samples.slice(-fifth))];
