@@ -59,7 +59,8 @@ async function resumed(server, players = BOTS) {
 }
 
 /**
- * @param {import('node:test').TestContext} t @param {ReturnType<typeof startBots>} crowd
+ * @param {import('node:test').TestContext} t
+ * @param {{ finish(): Promise<Record<string, number>> }} crowd
  * @param {number} gapMs
  */
 async function expectNobodyDropped(t, crowd, gapMs) {
