@@ -24,7 +24,7 @@ const LINKS = {
     targets: [['input delay, ms', figure('input_delay_ms'), '<=', 50]],
   },
   far: {
-    flags: '--latency 150 --duration 30',
+    flags: '--latency 150 --duration 50',
     targets: [
       ['snapshots a second', figure('snapshots_per_s'), '>=', 59],
       ['shots on target', figure('shots_on_target'), '>=', 1000],
