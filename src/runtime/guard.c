@@ -65,20 +65,23 @@ static _Noreturn void give_up(const guard *self, void *handle) {
     _exit(EXIT_FAILURE);
 }
 
-/* Counts looks, not time: a process that was stopped or suspended as a whole has not hung.
- * Returns true if the thread is advancing, or is not meant to be. */
+/* Counts looks, not time: a process that was stopped or suspended as a whole has not hung. Nor
+ * has an overloaded worker, which moves from room to room. Returns true if the thread is advancing,
+ * or is not meant to be. */
 static bool look(const guard *self, guard_post *post) {
     uint64_t beat_ns = post->beat_ns;
-    post->silent_ms = beat_ns == post->seen_ns ? post->silent_ms + LOOK_MS : 0;
-    post->seen_ns = beat_ns;
     void *handle = room_in_hand(post);
+    bool silent = beat_ns == post->seen_ns && handle == post->seen_room && (beat_ns || handle);
+    post->silent_ms = silent ? post->silent_ms + LOOK_MS : 0;
+    post->seen_ns = beat_ns;
+    post->seen_room = handle;
     if (handle && post->silent_ms >= (post->shard ? GUARD_HANG_MS : post->patience_ms)) {
         give_up(self, handle);
     }
-    if (!handle && beat_ns && post->silent_ms == GUARD_HANG_MS) {
+    if (!handle && post->silent_ms == GUARD_HANG_MS) {
         log_error(&self->log, "%s has stopped advancing", post->shard ? "a worker" : "the lobby");
     }
-    return post->silent_ms < GUARD_STALL_MS / 2 || !beat_ns || post->recovering;
+    return post->silent_ms < GUARD_STALL_MS / 2 || post->recovering;
 }
 
 static void *watch(void *context) {
@@ -146,7 +149,7 @@ void guard_enter(guard_post *post) {
 
 void guard_recovering(guard_post *post, void *handle, uint32_t patience_ms) {
     post->recovering = NULL;
-    post->beat_ns = clock_now();
+    post->beat_ns = handle ? clock_now() : 0;
     post->patience_ms = patience_ms;
     post->recovering = handle;
 }

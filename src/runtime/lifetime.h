@@ -3,8 +3,8 @@
 
 #include <sched.h>
 
-#include "runtime/live.h"
 #include "runtime/logsink.h"
+#include "runtime/recovery.h"
 #include "runtime/runtime.h"
 #include "runtime/sockets.h"
 

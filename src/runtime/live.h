@@ -28,34 +28,21 @@ typedef struct live_header {
 bool live_read(bytes file, const char *boot_id, bytes *memory, char error[TR_ERROR_SIZE]);
 
 typedef struct live live;
-typedef struct guard_post guard_post;
 
 /* Makes the directory, checks that it is private, and locks it. */
 live *live_open(const char *directory, recorder *recorder, logger log, char error[TR_ERROR_SIZE]);
 /* Leaves the files of the rooms that are still open. */
 void live_close(live *state);
 
-/* lobby_host's three hooks, on the lobby's thread. */
+/* lobby_host's three hooks. A file is its caller's alone until it has been opened. */
 bool live_allocate(live *state, const match_identity *identity, room_block *block,
                    char error[TR_ERROR_SIZE]);
 void live_opened(live *state, const room_block *block, room *opened);
 void live_release(live *state, const room_block *block, room *stopped);
 
-typedef struct live_recovery {
-    uint32_t recovered, set_aside;
-} live_recovery;
-
-/* Gives the lobby every room that was left here, under the eye of the calling thread's `post`. */
-live_recovery live_recover(live *state, lobby *into, guard_post *post);
 /* Before an upgrade, once the workers have stopped. */
 void live_checkpoint(live *state);
 
 /* Notes against a room, by its block's handle, that its rules brought the server down. Returns the
  * room's name. Safe in a signal handler. */
 const char *live_blame(void *handle);
-
-/* Whether a directory has rooms in it. */
-bool live_any(const char *directory);
-/* Whether this build could take over the rooms that another process is running there. */
-bool live_check(const char *directory, const schema *schema, uint64_t rules,
-                char error[TR_ERROR_SIZE]);

@@ -101,7 +101,7 @@ static bool open_porter(node *base, char error[TR_ERROR_SIZE]) {
     if (!self->lobby) {
         return false;
     }
-    self->recovery = live_recover(self->live, self->lobby, base->post);
+    self->recovery = recovery_run(self->live, self->lobby, base->post, self->recovery_threads);
     publish(self);
     return true;
 }

@@ -2,8 +2,8 @@
  * of junk delays no tick, and it does for other threads what they want done in the lobby. */
 #pragma once
 
-#include "runtime/live.h"
 #include "runtime/node.h"
+#include "runtime/recovery.h"
 
 typedef struct porter_job porter_job;
 
@@ -12,7 +12,8 @@ typedef struct porter {
     lobby_config config;
     lobby *lobby;
     live *live;
-    live_recovery recovery;
+    uint32_t recovery_threads; /* with as many posts, from its own on */
+    recovery recovery;
     ring_op rung;
     uint64_t rings;
     bool listening;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "runtime/clock.h"
@@ -17,7 +18,7 @@ struct runtime {
     node_group group;
     porter porter;
     guard *guard;
-    guard_post *posts; /* by member; they follow the workers */
+    guard_post *posts; /* each worker's, the lobby's, then those that help it to recover */
     size_t mapped;
     _Alignas(64) worker workers[];
 };
@@ -34,7 +35,7 @@ runtime_lobby_stats runtime_get_lobby_stats(const runtime *self) {
     return (runtime_lobby_stats){
         .lobby = porter_get_stats(&self->porter),
         .io = node_get_io(&self->porter.node),
-        .advancing = guard_advancing(&self->posts[0]),
+        .advancing = guard_advancing(self->porter.node.post),
         .log_lines_dropped = logsink_dropped(self->config.log),
         .rooms_recovered = self->porter.recovery.recovered,
         .rooms_set_aside = self->porter.recovery.set_aside,
@@ -61,7 +62,9 @@ void runtime_adopt_stream(runtime *self, int socket, bytes extra) {
 
 static bool make_nodes(runtime *self, char error[TR_ERROR_SIZE]) {
     const runtime_config *config = &self->config;
-    bool made = porter_init(&self->porter, &self->group, self->posts, &config->lobby, config->live);
+    bool made = porter_init(&self->porter, &self->group, &self->posts[config->lobby.shards],
+                            &config->lobby, config->live);
+    self->porter.recovery_threads = MIN(config->lobby.shards, (uint32_t)CPU_COUNT(&config->cpus));
     shard_config shard = {
         .schema = config->lobby.schema,
         .shards = config->lobby.shards,
@@ -71,7 +74,7 @@ static bool make_nodes(runtime *self, char error[TR_ERROR_SIZE]) {
     };
     for (int cpu = -1; shard.index < shard.shards; shard.index++) {
         worker *each = &self->workers[shard.index];
-        made = worker_init(each, &self->group, &self->posts[shard.index + 1], &shard) && made;
+        made = worker_init(each, &self->group, &self->posts[shard.index], &shard) && made;
         do {
             cpu = (cpu + 1) % CPU_SETSIZE;
         } while (!CPU_ISSET(cpu, &config->cpus));
@@ -93,9 +96,9 @@ static bool open_nodes(runtime *self, char error[TR_ERROR_SIZE]) {
 }
 
 runtime *runtime_start(const runtime_config *config, char error[TR_ERROR_SIZE]) {
-    uint32_t members = config->lobby.shards + 1;
+    uint32_t members = config->lobby.shards + 1, post_count = 2 * config->lobby.shards;
     size_t posts_at = align_up(sizeof(runtime) + config->lobby.shards * sizeof(worker), 64);
-    size_t size = posts_at + members * sizeof(guard_post);
+    size_t size = posts_at + post_count * sizeof(guard_post);
     runtime *self = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (self == MAP_FAILED) {
         fail(error, "out of memory");
@@ -107,7 +110,7 @@ runtime *runtime_start(const runtime_config *config, char error[TR_ERROR_SIZE]) 
     self->posts = (guard_post *)((uint8_t *)self + posts_at);
     self->group = (node_group){config->sockets, log, members, .lobby_bell = config->lobby_bell};
     if (!make_nodes(self, error) ||
-        !(self->guard = guard_start(self->posts, members, config->debug, log, error)) ||
+        !(self->guard = guard_start(self->posts, post_count, config->debug, log, error)) ||
         !open_nodes(self, error)) {
         runtime_destroy(self);
         return NULL;

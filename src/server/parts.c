@@ -34,7 +34,7 @@ static bool open_sockets(parts *self, handover *before, char error[TR_ERROR_SIZE
         .workers = (uint32_t)given->workers,
         .datagrams_per_second = (uint32_t)load,
         .resuming = plan_path(self->plan, given->run_dir, "", (uint16_t)given->port, left, error) &&
-                    live_any(left),
+                    recovery_needed(left),
         .inherited = &before->sockets,
         .log = self->log,
     };
@@ -95,7 +95,7 @@ static bool open_store(parts *self, char error[TR_ERROR_SIZE]) {
         .play_url = find_play_url(given->public_url, play_url),
         .fleet = hash_bytes(self->plan->key, KEY_SIZE, given->protocol_id),
         .max_players = 2 * (uint32_t)given->max_players,
-        .resuming = live_any(self->live_directory),
+        .resuming = recovery_needed(self->live_directory),
         .log = self->log,
         .wake = wake_lobby,
         .context = self,

@@ -45,7 +45,7 @@ static bool can_take_over(const server *self, char error[TR_ERROR_SIZE]) {
         return fail(error, "--max-players would be below the %u who are playing",
                     self->handover.players);
     }
-    return live_check(directory, plan->schema, plan->module.rules, why) ||
+    return recovery_check(directory, plan->schema, plan->module.rules, why) ||
            fail(error, "%s%s", why, strstr(why, "drain") ? "" : "; drain and restart instead");
 }
 

@@ -1,0 +1,33 @@
+/* The inside of the live state, which live.c keeps and recovery.c takes over. */
+#pragma once
+
+#include <limits.h>
+#include <sys/queue.h>
+
+#include "runtime/live.h"
+
+enum { FILE_NAME_SIZE = NAME_MAX + 1 };
+
+/* A room_block's handle. */
+typedef struct live_file {
+    LIST_ENTRY(live_file) link;
+    live_header *header;
+    char name[FILE_NAME_SIZE], title[TR_NAME_SIZE];
+    room *room; /* once it has been opened */
+    recorded_room *recording;
+} live_file;
+
+struct live {
+    char path[PATH_MAX], boot_id[LIVE_BOOT_ID_SIZE];
+    int directory;
+    recorder *recorder;
+    logger log;
+    LIST_HEAD(, live_file) files; /* that have been opened */
+};
+
+/* The old file whose place this thread's next block will take, or NULL. */
+extern _Thread_local const live_file *live_replaced;
+
+bool live_read_boot_id(char id[LIVE_BOOT_ID_SIZE], char error[TR_ERROR_SIZE]);
+/* Returns `out`: the name with this in place of its own suffix. */
+const char *live_with_suffix(const char *name, const char *suffix, char out[FILE_NAME_SIZE]);

@@ -1,0 +1,176 @@
+#include "runtime/recovery.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "runtime/files.h"
+#include "runtime/live_state.h"
+
+enum {
+    FAULTS_MAX = 2,       /* once, and once more on recovery */
+    ASIDE_KEPT_S = 86400, /* they take memory, and hold keys */
+    /* An honest recovery runs a whole segment of ticks, so only a suspect is hurried. */
+    RECOVERY_PATIENCE_MS = 20000,
+    SALVAGE_PATIENCE_MS = 30,
+};
+
+/* What the threads share. */
+typedef struct rescue {
+    live *state;
+    lobby *lobby;
+    pthread_mutex_t adopting;
+    struct dirent **rooms;
+    int room_count;
+    guard_post *posts;
+    _Atomic int next_room, helpers;
+    _Atomic uint32_t recovered, set_aside;
+} rescue;
+
+static bool rebuild(rescue *job, live_file *old, bytes memory, guard_post *post,
+                    char error[TR_ERROR_SIZE]) {
+    recorder *recorder = job->state->recorder;
+    recorder_salvage(recorder, memory);
+    if (old->header->faults >= FAULTS_MAX) {
+        recorder_flush(recorder, 200); /* another room may bring the process down at once */
+        return fail(error, "its rules crashed or hung the server again, so the room is closed; %s",
+                    recorder ? "its recording, which has this file's id, reproduces that"
+                             : "run with --record to get a reproduction");
+    }
+    live_replaced = old;
+    guard_recovering(post, old, old->header->faults ? GUARD_HANG_MS : RECOVERY_PATIENCE_MS);
+    struct venue *rebuilt = lobby_rebuild(job->lobby, memory, error);
+    guard_recovering(post, NULL, 0);
+    live_replaced = NULL;
+    pthread_mutex_lock(&job->adopting);
+    bool adopted = rebuilt && lobby_adopt(job->lobby, rebuilt, memory, error);
+    pthread_mutex_unlock(&job->adopting);
+    return adopted;
+}
+
+static bool recover_file(rescue *job, const char *name, guard_post *post,
+                         char error[TR_ERROR_SIZE]) {
+    const live *state = job->state;
+    bytes view = files_view(state->directory, name), memory = {0};
+    if (!view.data) {
+        return fail(error, "it cannot be read: %s", strerror(errno));
+    }
+    bool recovered = live_read(view, state->boot_id, &memory, error);
+    if (recovered) {
+        /* Only its header is ever written to, and only by live_blame. */
+        live_file old = {.header = files_map(state->directory, name, 0, sizeof(live_header))};
+        snprintf(old.name, sizeof old.name, "%s", name);
+        recovered = old.header ? rebuild(job, &old, memory, post, error)
+                               : fail(error, "it cannot be opened: %s", strerror(errno));
+        files_unview((bytes){(const uint8_t *)old.header, sizeof(live_header)});
+    }
+    files_unview(view);
+    return recovered;
+}
+
+static void recover_files(rescue *job, guard_post *post) {
+    const live *state = job->state;
+    for (int index; (index = job->next_room++) < job->room_count;) {
+        const char *name = job->rooms[index]->d_name;
+        char why[TR_ERROR_SIZE], aside[FILE_NAME_SIZE];
+        if (recover_file(job, name, post, why)) {
+            job->recovered++;
+        } else {
+            live_with_suffix(name, ".aside", aside);
+            renameat(state->directory, name, state->directory, aside);
+            log_warning(&state->log, "set aside %s/%s: %s", state->path, aside, why);
+            job->set_aside++;
+        }
+    }
+}
+
+static void *help(void *context) {
+    rescue *job = context;
+    guard_post *post = &job->posts[++job->helpers];
+    guard_enter(post);
+    recover_files(job, post);
+    guard_enter(NULL);
+    return NULL;
+}
+
+static int is_room(const struct dirent *file) {
+    return fnmatch("*.room", file->d_name, 0) == 0;
+}
+
+static void remove_litter(const live *state) {
+    struct dirent **files = NULL;
+    for (int count = scandir(state->path, &files, NULL, NULL); count-- > 0; free(files[count])) {
+        const char *name = files[count]->d_name;
+        struct stat status;
+        if (fnmatch("*.new", name, 0) == 0 ||
+            (fnmatch("*.aside", name, 0) == 0 &&
+             fstatat(state->directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+             status.st_ctime + ASIDE_KEPT_S < time(NULL))) {
+            unlinkat(state->directory, name, 0);
+        }
+    }
+    free(files);
+}
+
+static void free_listing(struct dirent **files, int count) {
+    while (count-- > 0) {
+        free(files[count]);
+    }
+    free(files);
+}
+
+recovery recovery_run(live *state, lobby *into, guard_post *posts, uint32_t threads) {
+    remove_litter(state);
+    rescue job = {state, into, PTHREAD_MUTEX_INITIALIZER, .posts = posts};
+    job.room_count = scandirat(state->directory, ".", &job.rooms, is_room, alphasort);
+    pthread_t helpers[SHARDS_MAX];
+    int started = 0;
+    while (started + 1 < (int)threads && started + 1 < job.room_count &&
+           pthread_create(&helpers[started], NULL, help, &job) == 0) {
+        started++;
+    }
+    recover_files(&job, posts);
+    while (started-- > 0) {
+        pthread_join(helpers[started], NULL);
+    }
+    free_listing(job.rooms, job.room_count);
+    /* What was salvaged is now nowhere else, should the process end again at once. */
+    recorder_flush(state->recorder, SALVAGE_PATIENCE_MS);
+    return (recovery){job.recovered, job.set_aside};
+}
+
+bool recovery_needed(const char *directory) {
+    struct dirent **rooms = NULL;
+    int count = scandir(directory, &rooms, is_room, NULL);
+    free_listing(rooms, count);
+    return count > 0;
+}
+
+bool recovery_check(const char *directory, const schema *schema, uint64_t rules,
+                    char error[TR_ERROR_SIZE]) {
+    char boot_id[LIVE_BOOT_ID_SIZE];
+    if (!live_read_boot_id(boot_id, error)) {
+        return false;
+    }
+    struct dirent **rooms = NULL;
+    int count = scandir(directory, &rooms, is_room, NULL);
+    bool fit = count >= 0 || fail(error, "cannot open %s: %s", directory, strerror(errno));
+    for (int i = 0; fit && i < count; i++) {
+        char path[PATH_MAX + FILE_NAME_SIZE];
+        snprintf(path, sizeof path, "%s/%s", directory, rooms[i]->d_name);
+        bytes view = files_view(AT_FDCWD, path), memory = {0};
+        fit = view.data ? live_read(view, boot_id, &memory, error) &&
+                              room_can_recover(schema, rules, memory, error)
+                        : errno == ENOENT || fail(error, "%s: %s", path, strerror(errno));
+        files_unview(view);
+    }
+    free_listing(rooms, count);
+    return fit;
+}
