@@ -2,7 +2,7 @@
 # its tools is left out, with a note.
 
 WASM_CC ?= clang
-WASM_CFLAGS ?= -Os
+WASM_CFLAGS ?= -O2
 # A user's game is linked with the same flags, which it gets from pkg-config.
 WASM_PKG_CONFIG := src/web/tickring-wasm.pc.in
 WASM_ARCHIVE := $(BUILD)/wasm/libtickring-wasm.a

@@ -11,8 +11,9 @@ enum { PAST_MS = 8000 }; /* room for a killcam that starts a few seconds back */
     { #member, offsetof(type, member), 4, TR_KIND_U32 }
 
 /* clang-format off */
+static const tr_field state_fields[] = {WORD(tr_client_status, state)};
+
 static const tr_field status_fields[] = {
-    WORD(tr_client_status, state),
     WORD(tr_client_status, reason),
     WORD(tr_client_status, explanation),
     WORD(tr_client_status, room),
@@ -82,6 +83,7 @@ static const tr_field heightfield_fields[] = {
 };
 
 static const tr_record engine_records[] = {
+    {"state", sizeof(tr_client_status), TR_COUNT(state_fields), state_fields},
     {"status", sizeof(tr_client_status), TR_COUNT(status_fields), status_fields},
     {"stats", sizeof(tr_client_status), TR_COUNT(stats_fields), stats_fields},
     {"notice", sizeof(tr_notice), TR_COUNT(notice_fields), notice_fields},

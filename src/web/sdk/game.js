@@ -25,7 +25,8 @@ export class Game {
   /** @type {(event: number, source: number, data: number) => void} */
   onRecordedEvent = () => {};
   #memory = new WebAssembly.Memory({ initial: 0 });
-  #view = new DataView(this.#memory.buffer);
+  #bytes = new Uint8Array();
+  #view = new DataView(this.#bytes.buffer);
 
   /** @param {string | URL | BufferSource} source */
   static async load(source) {
@@ -71,7 +72,6 @@ export class Game {
     }
     this.core = exports;
     this.#memory = exports.memory;
-    this.#view = new DataView(this.#memory.buffer);
     exports._initialize();
     this.scratch = exports.web_allocate(SCRATCH_SIZE);
     this.name = this.text(this.check(exports.web_describe(this.scratch)));
@@ -93,9 +93,10 @@ export class Game {
     return this.#groups.messages;
   }
 
-  /** Any call into the wasm may grow its memory, which detaches the old view. */
+  /** Any call into the wasm may grow its memory, which empties the old views. */
   get memory() {
-    if (this.#view.buffer !== this.#memory.buffer) {
+    if (this.#bytes.length === 0) {
+      this.#bytes = new Uint8Array(this.#memory.buffer);
       this.#view = new DataView(this.#memory.buffer);
     }
     return this.#view;

@@ -22,19 +22,20 @@ export class Session {
     this.handle = game.check(
       this.core.web_client_create(bot, Math.random() * 2 ** 31, game.scratch),
     );
+    this.status = this.core.tr_client_get_status(this.handle);
   }
 
   destroy() {
     this.core.tr_client_destroy(this.handle);
   }
 
-  /** @param {'status' | 'stats'} part */
+  /** @param {'state' | 'status' | 'stats'} part */
   #read(part) {
-    return this.game.read(this.game.engine[part], this.core.tr_client_get_status(this.handle));
+    return this.game.read(this.game.engine[part], this.status);
   }
 
   get state() {
-    return STATES[this.#read('status').state];
+    return STATES[this.#read('state').state];
   }
 
   /** Why it closed. */

@@ -30,11 +30,13 @@ export class Socket {
    */
   constructor(Implementation, url, greeting, wake) {
     const socket = (this.#socket = new Implementation(url));
-    socket.binaryType = 'arraybuffer';
+    if (socket.binaryType === 'blob') {
+      socket.binaryType = 'arraybuffer'; // the ws package's own Buffers save a copy
+    }
     socket.onopen = () => socket.send(greeting);
     socket.onmessage = (/** @type {MessageEvent} */ { data }) => {
       this.silentMs = 0;
-      this.#delay(this.#incoming, new Uint8Array(data));
+      this.#delay(this.#incoming, data instanceof Uint8Array ? data : new Uint8Array(data));
       wake();
     };
     socket.onerror = () => {}; // `close` follows, and a browser tells no more than that
