@@ -1,5 +1,5 @@
-// A tab that is really hidden, and then frozen, with a key held. HIDDEN_SECONDS=180 takes it past
-// the point where Chromium all but stops a page's timers.
+// A tab that is really hidden, and then frozen, with a key held. HIDDEN_SECONDS=120 makes each of
+// the two last for minutes.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';

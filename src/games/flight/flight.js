@@ -361,9 +361,10 @@ class Hud {
   /** @type {(plane: Entity, throttle: number) => void} */
   #drawInstruments = (plane, throttle) => {
     const { position, velocity, load, health } = plane;
+    // A spectator gets only the height: the rest goes to the pilot alone.
     const speed = 3.6 * Math.hypot(velocity.x, velocity.y, velocity.z);
     [...[speed, position.y, velocity.y].map(Math.round), load.toFixed(1)].forEach((figure, i) =>
-      kit.setText(this.#readings[i].value, figure),
+      kit.setText(this.#readings[i].value, speed || i === 1 ? figure : '–'),
     );
     drawHorizon(this.#horizon, anglesOf(plane));
     this.#throttle.set(throttle, 100);
@@ -439,9 +440,10 @@ class Flight {
       const { position, killer, victim } = event.data;
       this.hud.hear(event, frame);
       if (event.name === 'downed') {
-        this.#explode(position);
-        if (victim === me?.index && killer >= 0) {
+        if (frame.playing && victim === me?.index && killer >= 0) {
           this.#killcam = { killer, wreck: position, until: time + KILLCAM_SECONDS };
+        } else {
+          this.#explode(position);
         }
       }
     }
