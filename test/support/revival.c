@@ -1,0 +1,158 @@
+#include "support/revival.h"
+
+#include <assert.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+#include "room/journal.h"
+#include "runtime/files.h"
+#include "shard/shard.h"
+
+#define tickring_game revival_game
+extern const tr_game tickring_game;
+#include "fixtures/tally.c" // NOLINT(bugprone-suspicious-include)
+
+enum { LETTERS_MAX = 64, TICKS = 8 };
+
+typedef struct hosting {
+    revival *outcome;
+    void *memory;
+    message letters[LETTERS_MAX]; /* for the shard */
+    uint32_t letter_count;
+    uint8_t datagram[TR_DATAGRAM_MAX];
+} hosting;
+
+uint8_t *revival_fixture(size_t *size) {
+    bytes packed = files_view(AT_FDCWD, "test/fixtures/live-1.room.zst");
+    assert(packed.data);
+    *size = ZSTD_getFrameContentSize(packed.data, packed.size);
+    uint8_t *file = aligned_alloc(64, align_up(*size, 64));
+    *size = ZSTD_decompress(file, *size, packed.data, packed.size);
+    assert(!ZSTD_isError(*size));
+    files_unview(packed);
+    return file;
+}
+
+static uint8_t *lend_buffer(void *self) {
+    return ((hosting *)self)->datagram;
+}
+
+static void note_send(void *context, const address_pair *to, size_t size) {
+    hosting *self = context;
+    self->outcome->snapshots += size > 0 && (self->datagram[0] & 7) == PACKET_PAYLOAD;
+    self->outcome->last_to = *to;
+}
+
+static bool keep_letter(void *context, uint32_t node, message letter) {
+    hosting *self = context;
+    bool kept = node != NODE_LOBBY && self->letter_count < LETTERS_MAX;
+    if (kept) {
+        self->letters[self->letter_count++] = letter;
+    }
+    return kept;
+}
+
+static bool lend_memory(void *context, const match_identity *identity, room_block *block,
+                        char error[TR_ERROR_SIZE]) {
+    (void)identity, (void)error;
+    hosting *self = context;
+    self->memory = aligned_alloc(64, align_up(block->size, 64));
+    block->memory = block->handle = memset(self->memory, 0, block->size);
+    return true;
+}
+
+static void inspect(void *context, const room_block *block, room *opened) {
+    (void)block;
+    revival *outcome = ((hosting *)context)->outcome;
+    const tr_world *world = room_match(opened)->world;
+    outcome->tick = tr_tick(world);
+    outcome->ticks_counted = ((const board *)tr_room(world))->ticks;
+    for (tr_player seat = 0; seat < 2; seat++) {
+        const walker *player = room_profile(opened, seat);
+        if (player) {
+            outcome->ids[outcome->players] = tr_player_get(world, seat)->id;
+            outcome->secrets[outcome->players] = player->secret;
+            outcome->steps[outcome->players++] = player->steps;
+        }
+    }
+}
+
+static void keep_memory(void *context, const room_block *block, room *stopped) {
+    (void)context, (void)block, (void)stopped;
+}
+
+static bool accept_request(void *context, const store_request *request) {
+    (void)context, (void)request;
+    return true;
+}
+
+static bool answer_nothing(void *context, store_answer *answer) {
+    (void)context, (void)answer;
+    return false;
+}
+
+static void run_shard(const lobby_config *from, hosting *host, uint64_t now_ns) {
+    shard_config config = {
+        from->schema, 0, 1, from->max_players, .store = from->store, .host.node = from->host.node};
+    shard *running = shard_create(&config, now_ns, host->outcome->error);
+    for (uint32_t i = 0; i < host->letter_count; i++) {
+        shard_deliver(running, host->letters[i]);
+    }
+    while (shard_get_stats(running)->ticks < TICKS) {
+        shard_update(running, shard_due_ns(running));
+    }
+    shard_destroy(running);
+}
+
+/* The boot id and the rules of the server that made the fixture. */
+static void read_origin(char boot_id[LIVE_BOOT_ID_SIZE], uint64_t *rules) {
+    size_t size;
+    uint8_t *file = revival_fixture(&size), *segment = malloc(size);
+    memcpy(boot_id, ((const live_header *)file)->boot_id, LIVE_BOOT_ID_SIZE);
+    bytes memory = {file + sizeof(live_header), size - sizeof(live_header)};
+    keyframe_info info = {0};
+    keyframe_peek((bytes){segment, journal_copy(memory, journal_serial(memory), segment)}, &info,
+                  (char[TR_ERROR_SIZE]){0});
+    *rules = info.rules;
+    free(segment);
+    free(file);
+}
+
+revival revival_run(bytes file) {
+    static char boot_id[LIVE_BOOT_ID_SIZE];
+    static uint64_t rules, spent[LOBBY_SPENT_SIZE / 8];
+    static schema *tally;
+    revival outcome = {0};
+    if (!tally) {
+        tally = schema_create(&revival_game, (schema_rates){0}, outcome.error);
+        read_origin(boot_id, &rules);
+    }
+    bytes memory;
+    if (!live_read(file, boot_id, &memory, outcome.error)) {
+        return outcome;
+    }
+    hosting host = {&outcome};
+    lobby_config config = {
+        .schema = tally,
+        .rules = rules,
+        .address_count = 1,
+        .shards = 1,
+        .max_players = 4,
+        .spent = spent,
+        .store = {NULL, accept_request, answer_nothing},
+        .host = {{&host, lend_buffer, note_send, .post = keep_letter},
+                 lend_memory,
+                 inspect,
+                 keep_memory},
+    };
+    lobby *front = lobby_create(&config, (lobby_time){1, 1}, outcome.error);
+    outcome.recovered = lobby_recover(front, memory, outcome.error);
+    lobby_update(front, (lobby_time){2, 1});
+    if (outcome.recovered) {
+        run_shard(&config, &host, 2);
+    }
+    lobby_destroy(front);
+    free(host.memory);
+    return outcome;
+}
