@@ -5,6 +5,7 @@
 #include "room/state.h"
 
 enum { CACHE_WAYS = 4, INLINE_BITS = BITS_AT_ONCE - 1, END_BITS = 4, CURVE_AGE_MIN = 4 };
+enum { SCATTERED_MIN = 128 /* entities of one type */ };
 
 typedef struct encoding {
     uint64_t bits; /* the bits themselves if they fit, else their offset in the pool */
@@ -176,6 +177,24 @@ static bool slow_and_current(const listing *l, uint64_t changed, uint64_t held) 
            l->frame % ROSTER_PERIOD != 0;
 }
 
+/* Among thousands of entities, a client's are scattered through memory. Asks for all that they
+ * will need if, as usual, they were in the snapshots that it has acknowledged. */
+static void warm_type(const listing *l, uint32_t type, const track *tracks) {
+    const encoder *e = l->viewer->room->encoder;
+    const history *past = l->viewer->room->match->history;
+    baseline likely = basis_shape(choose_basis(l->acked, true));
+    const encoding *cache = e->cache + likely.age % CACHE_WAYS * e->slots + e->first_slot[type];
+    for (const track *t = tracks; t < tracks + l->viewer->session->tracks_used[type]; t++) {
+        uint32_t index = t->slot ? t->slot - 1u : 0;
+        __builtin_prefetch(&cache[index]);
+        __builtin_prefetch(history_sample(past, past->newest, type, index));
+        for (uint32_t i = 0; i < likely.count; i++) {
+            uint64_t frame = past->newest - likely.age - i * likely.spacing;
+            __builtin_prefetch(history_sample(past, frame, type, index));
+        }
+    }
+}
+
 static void list_type(listing *l, uint32_t type) {
     const viewer *v = l->viewer;
     const room *r = v->room;
@@ -246,6 +265,9 @@ static void list_entities(listing *l) {
         }
         if (v->session->tracks_bound[type] < of->def.max_visible) {
             interest_discover(v, type, e->marks, ++e->stamp, e->found);
+        }
+        if (of->def.capacity > SCATTERED_MIN && !of->slow) {
+            warm_type(l, type, session_tracks(v->session) + of->first_track);
         }
         const candidate *first = l->next;
         list_type(l, type);
