@@ -65,8 +65,9 @@ static uint64_t sleep_until(const worker *self, uint64_t due_ns) {
  * since the last read, or a worker that is short of time would fall ever further behind on inputs.
  */
 static uint64_t receive_budget(const ring *ring, uint64_t now_ns) {
-    uint64_t share_ns = (now_ns - ring->now_ns) / 2;
-    return share_ns > RECEIVE_BUDGET_MIN_NS ? share_ns : RECEIVE_BUDGET_MIN_NS;
+    uint64_t away_ns = now_ns - ring->now_ns;
+    return away_ns > 2 * RECEIVE_BUDGET_MIN_NS ? away_ns - RECEIVE_BUDGET_MIN_NS
+                                               : RECEIVE_BUDGET_MIN_NS;
 }
 
 static void turn(node *base) {
