@@ -6,7 +6,7 @@
 #include "server/module.h"
 #include "server/settings.h"
 
-enum { BOTS_MAX = 20000, HUGE_PAGES_FROM = 256 };
+enum { BOTS_MAX = 20000 };
 
 static int play(const bots_config *config) {
     bots_figures figures;
@@ -15,9 +15,6 @@ static int play(const bots_config *config) {
         return cli_fail("the game has no bot: set .bot in its TR_GAME");
     }
     network_prepare();
-    if (config->count >= HUGE_PAGES_FROM) {
-        bots_prefer_huge_pages();
-    }
     bool played = bots_tokens_open(config->tokens, error) && bots_run(config, &figures, error);
     bots_tokens_close(config->tokens);
     if (!played) {

@@ -72,7 +72,5 @@ typedef struct bots_config {
     bots_tokens *tokens;
 } bots_config;
 
-/* Trades memory for speed. Call before bots_run. */
-void bots_prefer_huge_pages(void);
 /* Plays until the run is over or no bot is left. False if the bots could not be made. */
 bool bots_run(const bots_config *config, bots_figures *figures, char error[TR_ERROR_SIZE]);
