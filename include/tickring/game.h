@@ -188,7 +188,7 @@ TR_API tr_hit tr_step_shoot(tr_step *step, const tr_ray *ray, uint32_t weapon);
 /* ---- Reading a world: in rules, bots and clients alike ------------------------------------- */
 
 typedef struct tr_player_info {
-    uint64_t id; /* from the token; 0 on clients */
+    uint64_t id; /* from the token; 0 on clients, unless with rollback */
     char name[TR_NAME_SIZE];
     tr_entity entity;   /* their own, of the first type; 0 for a spectator */
     tr_entity controls; /* the one that their inputs move, or 0 */
@@ -268,7 +268,7 @@ typedef struct tr_type {
     const tr_hitbox *hitboxes;
     uint32_t hitbox_count;
     uint32_t capacity;    /* in one room; default: max_players. At most 60,000 */
-    uint32_t max_visible; /* to one client; default: capacity, up to 1,024 */
+    uint32_t max_visible; /* to one client, who keeps those it has; default: capacity, to 1,024 */
     float range;          /* metres within which it is sent; default: any distance */
     float priority;       /* its share of a tight byte budget; default 1 */
     float max_speed;      /* horizontal, m/s: a move may cover this x dt + 0.05 m */
@@ -347,7 +347,8 @@ typedef struct tr_game {
     float roster_step;              /* metres per cell of players' coarse positions; 0: none */
     tr_audience roster_audience;
 
-    /* Clients predict the whole room, `tick` included, and so hold all of its state. */
+    /* Clients predict the whole room, `tick` included, and so hold all of its state: every
+     * field, and the whole roster whatever its audience. */
     bool rollback;
     uint32_t input_delay_ticks;
     uint32_t prediction_ticks; /* furthest ahead of the confirmed state; default 30 */

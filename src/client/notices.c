@@ -2,6 +2,7 @@
  * verdicts on shots. */
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "client/state.h"
 
 bool notices_create(notices *n, const schema *s) {
@@ -56,12 +57,27 @@ void notices_begin_run(tr_client *c) {
     c->notices.run++;
 }
 
+/* What makes two events of one tick the same. A player's own need only be of one type, so that a
+ * small error in their data does not fire them twice. With rollback they are everyone's, and those
+ * of two players must not be taken for each other. */
+static uint64_t identity_of(const tr_client *c, uint32_t event, tr_entity source,
+                            const void *data) {
+    const record *of = &c->schema->events[event].record;
+    uint32_t lanes[LANES_MAX];
+    if (!c->rollback) {
+        return event;
+    }
+    lanes_pack(of, data ? data : of->initial, lanes);
+    return hash_bytes(lanes, of->lane_count * sizeof *lanes, (uint64_t)event << 32 | source);
+}
+
 /* With no space to remember a prediction, the event waits for the server's word instead. */
 void notices_predicted(tr_client *c, uint64_t tick, const emission *emitted) {
     notices *n = &c->notices;
     const event_type *type = &c->schema->events[emitted->event];
+    uint64_t identity = identity_of(c, emitted->event, emitted->source, emitted->data);
     for (pending_event *known = n->pending; known < n->pending + n->pending_count; known++) {
-        if (known->tick == tick && known->event == emitted->event && known->run != n->run) {
+        if (known->tick == tick && known->identity == identity && known->run != n->run) {
             known->run = n->run;
             return;
         }
@@ -71,23 +87,25 @@ void notices_predicted(tr_client *c, uint64_t tick, const emission *emitted) {
     }
     void *data = n->pending_data + n->pending_count * n->data_size;
     memcpy(data, emitted->data ? emitted->data : type->record.initial, type->record.size);
-    n->pending[n->pending_count++] = (pending_event){tick, emitted->event, n->run, emitted->source};
+    n->pending[n->pending_count++] =
+        (pending_event){tick, emitted->event, n->run, emitted->source, identity};
     notice_push(c, (tr_notice){TR_NOTICE_EVENT, emitted->event, tick, emitted->source,
                                .predicted = true, .data = data});
 }
 
 void notices_from_server(tr_client *c, const wire_event *event, const void *data) {
     notices *n = &c->notices;
+    uint64_t identity = identity_of(c, event->event, event->source, data);
     for (uint32_t i = 0; event->predicted && i < n->pending_count; i++) {
         pending_event *known = &n->pending[i];
-        if (known->tick == event->tick && known->event == event->event && !known->confirmed) {
+        if (known->tick == event->tick && known->identity == identity && !known->confirmed) {
             known->confirmed = true;
             return;
         }
     }
     if (event->predicted && n->pending_count < PENDING_MAX) {
         n->pending[n->pending_count++] =
-            (pending_event){event->tick, event->event, n->run, event->source, true};
+            (pending_event){event->tick, event->event, n->run, event->source, identity, true};
     }
     notice_push(
         c, (tr_notice){TR_NOTICE_EVENT, event->event, event->tick, event->source, .data = data});

@@ -6,7 +6,7 @@ static void take_event(tr_client *c, bit_reader *in, uint64_t near_tick, bool re
     _Alignas(8) uint8_t data[PARCEL_SIZE_MAX];
     event_read(in, c->schema, near_tick, &event, data);
     if (!in->failed) {
-        if (reliable && c->prediction) {
+        if (reliable && c->prediction && event.tick > 0) {
             notices_settle(c, event.tick - 1);
         }
         notices_from_server(c, &event, data);
@@ -35,7 +35,7 @@ static void take_message(tr_client *c, bytes message, uint64_t frame) {
 typedef struct decoding {
     tr_client *client;
     uint64_t frame;
-    uint32_t own_count;
+    uint32_t own_count, sample_count;
     tr_entity controls;
     const uint32_t *own[PREDICTED_MAX];
 } decoding;
@@ -43,6 +43,7 @@ typedef struct decoding {
 static void note_sample(void *context, const uint32_t *sample) {
     decoding *d = context;
     tr_client *c = d->client;
+    d->sample_count++;
     if (tag_owner(sample[SAMPLE_TAG]) == c->status.player) {
         bool driven = sample[SAMPLE_TAG] & TAG_DRIVEN;
         d->controls = driven ? sample[SAMPLE_HANDLE] : d->controls;
@@ -65,7 +66,7 @@ static void take_ack(tr_client *c, ack got, uint64_t now_ns) {
         return;
     }
     uint64_t number = c->sequence - age;
-    if (number > c->acknowledged.newest && age < TR_COUNT(c->packet_ns)) {
+    if (number > c->acknowledged.newest) {
         round_trip_add(&c->status.round_trip_ms, c->packet_ns[number % TR_COUNT(c->packet_ns)],
                        now_ns, got.held_ms);
     }
@@ -97,7 +98,8 @@ static void take_newest(tr_client *c, const packet_header *header, const decodin
     clock_hear_snapshot(&c->clock, now_ns, snapshot_tick(c), previous_tick, complete,
                         c->status.round_trip_ms);
     input_hear(c, header, now_ns);
-    if (c->prediction) {
+    /* Messages and events can leave no room for the controlled entity, which is then not gone. */
+    if (c->prediction && (complete || d->controls || d->sample_count > 0)) {
         c->status.controls = d->controls;
         prediction_reconcile(c, d->own, d->own_count);
     }
@@ -111,7 +113,7 @@ static void take_play(tr_client *c, bytes payload, uint64_t now_ns) {
     uint64_t newest = c->received.newest, previous_tick = snapshot_tick(c);
     decoding d;
     d.client = c;
-    d.own_count = d.controls = 0;
+    d.own_count = d.sample_count = d.controls = 0;
     d.frame = header.number_bits == FRAME_BITS_LONG
                   ? header.number
                   : unwrap(header.number, FRAME_BITS_SHORT, newest);

@@ -18,6 +18,7 @@ typedef struct pending_event {
     uint64_t tick;
     uint32_t event, run; /* the last run of its tick that emitted it */
     tr_entity source;
+    uint64_t identity;
     bool confirmed;
 } pending_event;
 
@@ -52,7 +53,7 @@ struct tr_client {
 
     acks received, acknowledged; /* their frames, and our packets */
     uint64_t received_ns, sequence;
-    uint64_t packet_ns[64];
+    uint64_t packet_ns[1 << SEQUENCE_ACK_BITS];
     uint32_t messages_received;
     bool owes_ack;
     outbox *outbox;

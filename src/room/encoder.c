@@ -136,6 +136,7 @@ typedef struct listing {
     uint64_t acked; /* bit n: the client has frame - n, and it may be a baseline */
     uint32_t frame;
     candidate *next;
+    uint64_t all_acked; /* baseline or not */
 } listing;
 
 static void release_track(session *s, uint32_t type, track *tracks, track *t) {
@@ -152,7 +153,7 @@ static bool still_leaving(const listing *l, uint32_t type, track *tracks, track 
     const schema *s = l->viewer->room->schema;
     uint32_t age = l->frame - t->frame;
     uint64_t present = mask_aged(t->present, age), since_present = (present - 1) & ~present;
-    t->shown &= !(mask_aged(t->sent, age) & since_present & l->acked);
+    t->shown &= !(mask_aged(t->sent, age) & since_present & l->all_acked);
     if (!t->shown &&
         !(s->types[type].def.hitbox_count && low_bits(present, history_window(s) - 1))) {
         release_track(l->viewer->session, type, tracks, t);
@@ -385,7 +386,7 @@ bool encoder_write(const viewer *v, bit_writer *out, int32_t bits_allowed) {
     }
     uint64_t acked = acks_from(&s->frames, frame) & s->frames_sent;
     listing l = {v, low_bits(acked, BASELINE_AGE_MAX + 1) & ~UINT64_C(1), (uint32_t)frame,
-                 e->candidates};
+                 e->candidates, acked};
     list_entities(&l);
     s->frame_before = frame;
 

@@ -44,7 +44,7 @@ void events_emit(void *context, const emission *emitted) {
     tr_player end = reliable ? (tr_player)r->schema->members : emitted->predictor + 1;
     for (tr_player player = first; player >= 0 && player < end; player++) {
         session *s = session_of(r, player);
-        if (s->state != SESSION_GREETED) {
+        if (s->state == SESSION_NONE) {
             continue;
         }
         tr_vec3 position = s->watching.position;

@@ -5,6 +5,7 @@
 
 /* Inputs further ahead are ignored, so that the ring never overwrites one that is waiting. */
 enum { INPUTS_AHEAD_MAX = INPUT_BUFFER - 2 };
+enum { LOSS_ALLOWED = 3 /* snapshots in a row, before they count towards the rewind limit */ };
 
 /* The frames around a view that the client had acknowledged before it sent this input. It cannot
  * disown those to freeze a target at a moment of its choosing. */
@@ -110,6 +111,11 @@ bytes inputs_view(void *context, tr_player player) {
         view.claimed = view_time(s->view_tick, s->claimed_lag);
         view.accepted = view_time(s->view_tick, s->accepted_lag);
         uint64_t oldest = view_time(tr_tick(r->world), (int32_t)(sc->rewind_ticks << SUBTICK_BITS));
+        /* Snapshots that the client says it lacked make its view older than its time. */
+        uint64_t lacked = (uint64_t)__builtin_ctz(~(s->missing >> VIEW_AHEAD));
+        oldest += oldest && lacked > LOSS_ALLOWED
+                      ? (lacked - LOSS_ALLOWED) * sc->snapshot_ticks << SUBTICK_BITS
+                      : 0;
         view.kind = view.claimed < oldest || view.accepted < oldest ? VIEW_TOO_OLD : VIEW_REWOUND;
     }
     writer body = journal_begin(r->journal);

@@ -67,8 +67,8 @@ bool interest_includes(const viewer *v, tr_entity entity) {
  * those that matter most: the client's own, and those within half the range. */
 static bool deserves_track(const viewer *v, const entity_type *of, tr_entity entity,
                            uint32_t free_tracks) {
-    if (of->def.max_visible == of->def.capacity || free_tracks > of->def.max_visible / 8 ||
-        tr_owner(v->room->world, entity) == v->player) {
+    if (of->def.max_visible == of->def.capacity || (of->def.range == 0 && free_tracks > 1) ||
+        free_tracks > of->def.max_visible / 8 || tr_owner(v->room->world, entity) == v->player) {
         return true;
     }
     tr_vec3 position;

@@ -6,7 +6,7 @@
 #include "sim/level.h"
 
 static uint32_t outbox_size(const schema *s) {
-    return s->game.rollback ? OUTBOX_SIZE_MAX : OUTBOX_SIZE;
+    return s->game.rollback || s->game.max_players > 64 ? OUTBOX_SIZE_MAX : OUTBOX_SIZE;
 }
 
 /* Fills in the sizes that follow from the schema, and returns a segment's capacity. */
@@ -203,7 +203,7 @@ tr_player room_join(room *r, const room_joiner *joiner, tr_reason *reason,
                        joiner->team};
     session *s = session_of(r, player);
     session_end(r, player, TR_REPLACED, NULL);
-    session_reset(r, s, joiner->ticket);
+    session_reset(r, player, joiner->ticket);
     writer body = command_begin(r);
     entry_write_join(&body, &joining);
     const char *refusal = command_apply(r, ENTRY_JOIN, &body);
@@ -276,9 +276,11 @@ bool room_step(room *r, uint64_t now_ns) {
     const schema *s = r->schema;
     warm(r);
     events_expire(r);
-    /* Each room has its own moment, so that a worker's checkpoints do not fall together. */
+    /* Each room has its own moment, so that a worker's checkpoints do not fall together. An ended
+     * match keeps its log, from which a recovery gets the result again. */
     uint64_t period = (uint64_t)SEGMENT_SECONDS * s->game.tick_hz, tick = tr_tick(r->world);
-    if ((tick + r->match->identity.id) % period == 0 && tick - r->segment_tick > s->game.tick_hz) {
+    if ((tick + r->match->identity.id) % period == 0 && tick - r->segment_tick > s->game.tick_hz &&
+        !r->world->header->closes_at) {
         room_checkpoint(r);
     }
     bots_play(r);

@@ -10,11 +10,29 @@ enum {
     TRACKS_WARMED = 18,
 };
 
-void session_reset(room *r, session *s, const void *ticket) {
+static void queue_welcome(room *r, tr_player player, outbox *box) {
+    const schema *s = r->schema;
+    const match_identity *identity = &r->match->identity;
+    welcome sent = {player,
+                    {s->game.tick_hz, s->game.snapshot_hz},
+                    s->rewind_ticks,
+                    identity->seed,
+                    level_hash(r->match->level)};
+    memcpy(sent.room, identity->name, sizeof sent.room);
+    memcpy(sent.settings, identity->settings, sizeof sent.settings);
+    message_buffer buffer;
+    bit_writer out = message_start(&buffer, MESSAGE_WELCOME);
+    welcome_write(&out, s, &sent);
+    outbox_add(box, message_finish(&out));
+}
+
+void session_reset(room *r, tr_player player, const void *ticket) {
+    session *s = session_of(r, player);
     outbox *box = session_outbox(r, s);
     memset(s, 0, r->outbox_offset);
     memset(session_input(r, s, 0), 0, INPUT_BUFFER * input_size(r->schema));
     *box = (outbox){.capacity = box->capacity};
+    queue_welcome(r, player, box);
     s->watching.player = TR_NOBODY;
     s->wants_state = true;
     if (ticket) {
@@ -38,6 +56,10 @@ void session_end(room *r, tr_player player, tr_reason reason, const char *text) 
 
 void session_send(room *r, session *s, bytes message) {
     outbox *box = session_outbox(r, s);
+    /* A client of the bare transport never says hello, and is not dropped for that. */
+    if (s->state == SESSION_JOINED && box->written > box->capacity / 2) {
+        return;
+    }
     if (s->marked_entry != r->entry) {
         s->marked_written = box->written;
         __atomic_signal_fence(__ATOMIC_RELEASE);
@@ -64,7 +86,6 @@ static const char *mismatch(const schema *s, const hello *greeting) {
 
 static bool greet(room *r, tr_player player, bytes payload) {
     const schema *s = r->schema;
-    session *client = session_of(r, player);
     hello greeting;
     if (!hello_read(payload, &greeting)) {
         return false;
@@ -72,22 +93,8 @@ static bool greet(room *r, tr_player player, bytes payload) {
     const char *fault = mismatch(s, &greeting);
     if (fault) {
         room_leave(r, player, TR_MISMATCH, fault);
-    } else if (client->state == SESSION_JOINED) {
-        const match_identity *identity = &r->match->identity;
-        welcome sent = {player,
-                        {s->game.tick_hz, s->game.snapshot_hz},
-                        s->rewind_ticks,
-                        identity->seed,
-                        level_hash(r->match->level)};
-        memcpy(sent.room, identity->name, sizeof sent.room);
-        memcpy(sent.settings, identity->settings, sizeof sent.settings);
-        message_buffer buffer;
-        bit_writer out = message_start(&buffer, MESSAGE_WELCOME);
-        welcome_write(&out, s, &sent);
-        session_outbox(r, client)->written = 0;
-        outbox_add(session_outbox(r, client), message_finish(&out));
-        __atomic_signal_fence(__ATOMIC_RELEASE);
-        client->state = SESSION_GREETED;
+    } else {
+        session_of(r, player)->state = SESSION_GREETED;
     }
     return true;
 }
@@ -97,20 +104,21 @@ static bool take_message(room *r, tr_player player, bytes message, uint32_t afte
     session *s = session_of(r, player);
     bit_reader in = bit_reader_of(message);
     message_kind kind = (message_kind)get_bits(&in, 8);
-    if (kind == MESSAGE_GAME) {
+    bool spectator = player >= (tr_player)r->schema->game.max_players;
+    if (kind == MESSAGE_GAME && !spectator) {
         uint32_t lanes[LANES_MAX], index = game_message_read(&in, r->schema, lanes);
         if (in.failed) {
             return false;
         }
         writer body = command_begin(r);
         entry_write_message(&body, r->schema, player, index, lanes);
-        s->inbox_after = after;
-        __atomic_signal_fence(__ATOMIC_RELEASE);
         s->inbox_entry = r->entry;
+        __atomic_signal_fence(__ATOMIC_RELEASE);
+        s->inbox_after = after;
         command_apply(r, ENTRY_MESSAGE, &body);
     } else if (kind == MESSAGE_WATCH) {
         watch wanted = watch_read(&in);
-        if (!in.failed && player >= (tr_player)r->schema->game.max_players) {
+        if (!in.failed && spectator) {
             s->watching = wanted;
             s->roaming = wanted.player == TR_NOBODY;
         }

@@ -118,7 +118,7 @@ writer command_begin(room *r);
 const char *command_apply(room *r, entry_kind kind, const writer *body);
 
 /* session.c */
-void session_reset(room *r, session *s, const void *ticket);
+void session_reset(room *r, tr_player player, const void *ticket);
 void session_end(room *r, tr_player player, tr_reason reason, const char *text);
 /* A session whose outbox is full is dropped after the tick. */
 void session_send(room *r, session *s, bytes message);

@@ -78,7 +78,7 @@ static uint32_t fit_period(uint32_t ticks, uint32_t tick_hz) {
 
 static bool set_rates(schema *s, schema_rates rates, char *error) {
     tr_game *game = &s->game;
-    uint32_t own = or_default(game->tick_hz, 60), hz = or_default(rates.tick_hz, own);
+    uint32_t own = or_default(game->tick_hz, TICK_HZ_DEFAULT), hz = or_default(rates.tick_hz, own);
     if (hz < TICK_HZ_MIN || hz > TICK_HZ_MAX) {
         return fail(error, "tick_hz: %u is outside %d to %d", hz, TICK_HZ_MIN, TICK_HZ_MAX);
     }
@@ -274,16 +274,20 @@ static bool check_size(const schema *s, char *error) {
                 state, s->game.rollback ? " with rollback" : "", limit);
 }
 
-static uint64_t hash_tables(const schema *s) {
+static uint64_t hash_tables(const schema *s, uint32_t own_input_ticks) {
     const tr_game *game = &s->game;
     const uint32_t facts[] = {game->max_players,       game->max_spectators, game->rollback,
                               game->input_delay_ticks, game->event_count,    game->message_count};
     uint64_t hash = hash_bytes(facts, sizeof facts, hash_bytes(game->name, strlen(game->name), 0));
-    hash = record_hash(&s->settings, record_hash(&s->input, hash));
+    hash = record_hash(&s->settings, record_hash(&s->input, hash + own_input_ticks - 1));
     for (const entity_type *type = s->types; type < s->types + s->type_count; type++) {
         const float shape[] = {(float)type->def.capacity, (float)type->def.max_visible,
                                type->def.max_speed, type->def.move != NULL};
         hash = hash_bytes(shape, sizeof shape, record_hash(&type->record, hash));
+        /* With rollback the structs themselves travel. */
+        for (uint32_t i = 0; game->rollback && i < type->record.field_count; i++) {
+            hash = hash_bytes(&type->record.fields[i].offset, sizeof(uint32_t), hash);
+        }
         hash = hash_bytes(type->hitboxes, type->def.hitbox_count * sizeof(tr_hitbox), hash);
     }
     for (uint32_t i = 0; i < game->event_count; i++) {
@@ -306,7 +310,8 @@ schema *schema_create(const tr_game *game, schema_rates rates, char error[TR_ERR
         schema_destroy(s);
         return NULL;
     }
-    s->hash = hash_tables(s);
+    uint32_t own_hz = or_default(game->tick_hz, TICK_HZ_DEFAULT);
+    s->hash = hash_tables(s, own_hz / or_default(game->input_hz, own_hz));
     return s;
 }
 

@@ -7,6 +7,7 @@
 
 enum {
     TICK_HZ_MIN = 10,
+    TICK_HZ_DEFAULT = 60,
     TICK_HZ_MAX = 128,
     PLAYERS_MAX = 1000,
     SPECTATORS_MAX = 1000,

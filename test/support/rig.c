@@ -115,7 +115,7 @@ rig_client *rig_add(rig *r, double round_trip_ms) {
 
 uint64_t rig_client_ns(const rig_client *c) {
     uint64_t start = c->rig->config.start_ns;
-    return start + (uint64_t)((double)(c->rig->now_ns - start) * c->clock_rate);
+    return start - c->lost_ns + (uint64_t)((double)(c->rig->now_ns - start) * c->clock_rate);
 }
 
 static uint64_t due_ns(const rig_client *c) {

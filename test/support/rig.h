@@ -20,6 +20,7 @@ typedef struct rig_client {
     impair_config link; /* each way; may be changed at any time */
     impair_path up, down;
     double clock_rate;              /* 1 unless changed before it first runs */
+    uint64_t lost_ns;               /* by its clock, as in a suspend */
     bool paused;                    /* it is not updated */
     bool mute, deaf;                /* all that it sends, or is sent, is lost */
     size_t last_down, largest_down; /* payload sizes */

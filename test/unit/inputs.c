@@ -161,6 +161,18 @@ Test(inputs, play_resumes_promptly_after_the_server_or_the_client_loses_time) {
     }
 }
 
+Test(inputs, play_resumes_after_the_clients_clock_stood_still) {
+    open_yard((rig_config){.start_ns = 100000000000}, 60);
+    hold(c, (yard_input){.east = 1});
+    rig_run(r, 2);
+    c->paused = c->deaf = true;
+    rig_run(r, 3);
+    c->lost_ns = 3000000000;
+    c->paused = c->deaf = false;
+    rig_run(r, 1);
+    expect_near(metres_in(2), 12, 1e-2);
+}
+
 Test(inputs, cadence_and_movement_are_the_same_on_old_clocks_and_fast_or_slow_ones) {
     const uint64_t day_ns = 86400 * UINT64_C(1000000000), wrap_ns = (UINT64_C(1) << 32) * 1000000;
     const struct {

@@ -77,6 +77,14 @@ Test(messages, a_flood_is_slowed_and_none_of_it_is_lost) {
     expect_heard_and_echoed(sent);
 }
 
+Test(messages, an_event_emitted_before_a_clients_hello_reaches_it) {
+    rig_client *newcomer = rig_add(r, 200);
+    tr_emit(r->world, NOTE, 0, &(note){1});
+    rig_run(r, 1);
+    listen_to(newcomer, &got);
+    cr_assert_eq(got.last_note, 1);
+}
+
 Test(messages, ranges_are_enforced_and_text_is_cleaned) {
     note said = {1, .volume = 200, .text = "h\xc3\xa9\x1b[2J\xff\n"};
     cr_assert(tr_client_send(c->client, SAY, &said));
