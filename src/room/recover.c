@@ -22,6 +22,11 @@ static bool clients_agree(const schema *s, const keyframe_info *info, char *erro
     return !change || fail(error, "%s changed: drain the server, then restart it", change);
 }
 
+static bool sessions_agree(const schema *s, const journal *old, char *error) {
+    return old->sessions_size == room_sessions_size(s) ||
+           fail(error, "its sessions have another layout: drain the server, then restart it");
+}
+
 /* `*log` gets the entries after the keyframe. */
 static match *open_segment(const schema *s, uint64_t rules, bytes current, keyframe_info *info,
                            reader *log, char *error) {
@@ -39,7 +44,8 @@ static match *open_segment(const schema *s, uint64_t rules, bytes current, keyfr
 }
 
 bool room_can_recover(const schema *s, uint64_t rules, bytes running, char error[TR_ERROR_SIZE]) {
-    if (!journal_open(running, error)) {
+    const journal *old = journal_open(running, error);
+    if (!old) {
         return false;
     }
     uint8_t *copy = malloc(journal_segment_max(running) + 1);
@@ -50,9 +56,10 @@ bool room_can_recover(const schema *s, uint64_t rules, bytes running, char error
     keyframe_info info;
     reader log;
     match *opened = open_segment(s, rules, current, &info, &log, error);
+    bool ok = opened && sessions_agree(s, old, error);
     match_destroy(opened);
     free(copy);
-    return opened != NULL;
+    return ok;
 }
 
 static void repair_tracks(const room *r, session *s, uint32_t type) {
@@ -188,8 +195,7 @@ room *room_recover(const schema *s, uint64_t rules, bytes old_memory, void *memo
     if (!r) {
         return NULL;
     }
-    bool ok = old->sessions_size == r->journal->sessions_size ||
-              fail(error, "its sessions have another layout");
+    bool ok = sessions_agree(s, old, error);
     ok = ok && (info.rules == rules || reader_left(&log) == 0 ||
                 fail(error, "the game's code changed while the server was down, so its log "
                             "cannot be run: upgrade a running server with SIGUSR2 instead"));

@@ -32,6 +32,12 @@ size_t room_memory_size(const schema *s) {
     return journal_memory_size(sizes.session_size * s->members, segment_capacity);
 }
 
+size_t room_sessions_size(const schema *s) {
+    room sizes;
+    lay_out(&sizes, s);
+    return sizes.session_size * s->members;
+}
+
 room *room_allocate(match *adopted, void *memory, uint64_t serial, char error[TR_ERROR_SIZE]) {
     const schema *s = adopted->schema;
     room *r = calloc(1, sizeof *r + s->result.size);

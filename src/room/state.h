@@ -111,6 +111,7 @@ static inline input *session_input(const room *r, session *s, uint64_t number) {
 }
 
 /* room.c */
+size_t room_sessions_size(const schema *schema);
 room *room_allocate(match *adopted, void *memory, uint64_t serial, char error[TR_ERROR_SIZE]);
 void room_observe(room *r);
 /* Write a join, leave or message, then apply it; that returns the game's refusal, or NULL. */
