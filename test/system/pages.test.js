@@ -153,8 +153,9 @@ async function replays(t, dataDir) {
   await page.waitForSelector('#verdict');
   assert.ok((await textOf(page, '#explanation')).startsWith(`${HOSTILE} hit Target, rewound`));
   assert.equal(await textOf(page, '#pause'), 'Play');
-  // The ray, and twelve edges each of the rewound and the present box.
-  assert.equal(await page.evaluate('tickring.stage.outlines.root.geometry.drawRange.count'), 50);
+  assert.ok(await page.evaluate('tickring.stage.outlines.root.children[0].visible'), 'the ray');
+  // Twelve edges each of the rewound and the present box.
+  assert.equal(await page.evaluate('tickring.stage.outlines.root.geometry.drawRange.count'), 48);
   await page.selectOption('#followed', { label: 'Target' });
   await waitFor("the target's health", async () => (await textOf(page, '.meter b')) === '60');
   await page.click('#pause');

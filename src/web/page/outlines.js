@@ -22,21 +22,42 @@ export class Outlines {
     }),
   );
 
+  /** A solid, since a line that starts behind the camera is not drawn everywhere. */
+  #ray = new THREE.Mesh(
+    new THREE.CylinderGeometry(1, 1, 1, 6).rotateX(Math.PI / 2).translate(0, 0, 0.5),
+    new THREE.MeshBasicMaterial({ fog: false }),
+  );
+
   constructor() {
+    this.root.add(this.#ray);
     Object.assign(this.root, { frustumCulled: false, renderOrder: 10 });
     this.clear();
   }
 
   clear() {
     this.#count = 0;
-    this.root.visible = false;
+    this.root.geometry.setDrawRange(0, 0);
+    this.root.visible = this.#ray.visible = false;
+  }
+
+  /**
+   * @param {THREE.Line3} line
+   * @param {number} radius
+   * @param {string} colour
+   */
+  ray(line, radius, colour) {
+    this.#ray.position.copy(line.start);
+    this.#ray.lookAt(line.end);
+    this.#ray.scale.set(radius, radius, line.distance());
+    this.#ray.material.color.set(colour);
+    this.root.visible = this.#ray.visible = true;
   }
 
   /**
    * @param {Vec3[]} ends Of lines, in pairs.
    * @param {string} colour
    */
-  lines(ends, colour) {
+  #lines(ends, colour) {
     const { r, g, b } = new THREE.Color(colour);
     for (const { x, y, z } of ends.slice(0, this.#positions.count - this.#count)) {
       this.#positions.setXYZ(this.#count, x, y, z);
@@ -62,7 +83,7 @@ export class Outlines {
           .applyQuaternion(rotation)
           .add(position),
       );
-      this.lines(corners, colour);
+      this.#lines(corners, colour);
     }
   }
 }

@@ -121,7 +121,6 @@ export function showShot({ outlines, camera }, shot, orbit) {
     return;
   }
   const ray = new THREE.Line3(vector(shot.origin), vector(shot.end));
-  outlines.lines([ray.start, ray.end], RAY);
   let focus = { at: ray.end, size: 2, off: Infinity };
   for (const target of shot.boxes) {
     const boxes = target.hitboxes.map(({ min, max }) => ({ min: vector(min), max: vector(max) }));
@@ -137,6 +136,7 @@ export function showShot({ outlines, camera }, shot, orbit) {
   }
   const back = ray.start.clone().sub(ray.end);
   const distance = 2.2 * focus.size + (shot.boxes.length ? focus.off : 0);
+  outlines.ray(ray, distance / 350, RAY);
   const theta = Math.atan2(back.x, back.z) + orbit.theta;
   camera.position.setFromSphericalCoords(distance, orbit.phi, theta).add(focus.at);
   camera.up.set(0, 1, 0);
