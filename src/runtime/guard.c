@@ -66,14 +66,15 @@ static _Noreturn void give_up(const guard *self, void *handle) {
 }
 
 /* Counts looks, not time: a process that was stopped or suspended as a whole has not hung. Nor
- * has an overloaded worker, which moves from room to room. Returns true if the thread is advancing,
+ * has an overloaded worker, which moves from tick to tick. Returns true if the thread is advancing,
  * or is not meant to be. */
 static bool look(const guard *self, guard_post *post) {
-    uint64_t beat_ns = post->beat_ns;
+    const shard *working = post->shard;
+    uint64_t beat_ns = post->beat_ns, mark = beat_ns + (working ? shard_progress(working) : 0);
     void *handle = room_in_hand(post);
-    bool silent = beat_ns == post->seen_ns && handle == post->seen_room && (beat_ns || handle);
+    bool silent = mark == post->seen_mark && handle == post->seen_room && (beat_ns || handle);
     post->silent_ms = silent ? post->silent_ms + LOOK_MS : 0;
-    post->seen_ns = beat_ns;
+    post->seen_mark = mark;
     post->seen_room = handle;
     if (handle && post->silent_ms >= (post->shard ? GUARD_HANG_MS : post->patience_ms)) {
         give_up(self, handle);

@@ -19,7 +19,7 @@ typedef struct guard_post {
     _Atomic(void *) recovering;
     _Atomic uint32_t patience_ms;
     /* The rest is the guard's own. */
-    uint64_t seen_ns, silent_ms;
+    uint64_t seen_mark, silent_ms;
     void *seen_room;
     uint8_t signal_stack[64 * 1024];
 } guard_post;

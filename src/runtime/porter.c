@@ -33,6 +33,11 @@ static void on_first_message(void *self, stream *from, uint32_t connection, byte
 
 static bool allocate_room(void *self, const match_identity *identity, room_block *block,
                           char error[TR_ERROR_SIZE]) {
+    /* One turn may build many rooms, and that is no hang. */
+    guard_post *post = ((porter *)self)->node.post;
+    if (post->beat_ns && !post->recovering) {
+        post->beat_ns = clock_now();
+    }
     return live_allocate(((porter *)self)->live, identity, block, error);
 }
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -153,6 +154,18 @@ bool recovery_needed(const char *directory) {
     return count > 0;
 }
 
+/* Each thread rebuilds a room beside its old file. */
+static bool has_space(const char *directory, const schema *schema, long rooms, char *error) {
+    long threads = sysconf(_SC_NPROCESSORS_ONLN);
+    size_t needed = (size_t)(rooms < threads ? rooms : threads) * (room_memory_size(schema) + 8192);
+    struct statvfs disk;
+    if (statvfs(directory, &disk) != 0) {
+        return fail(error, "%s: %s", directory, strerror(errno));
+    }
+    return disk.f_blocks == 0 || disk.f_bavail * disk.f_frsize >= needed ||
+           fail(error, "%s needs %zu bytes free, to rebuild its rooms in", directory, needed);
+}
+
 bool recovery_check(const char *directory, const schema *schema, uint64_t rules,
                     char error[TR_ERROR_SIZE]) {
     char boot_id[LIVE_BOOT_ID_SIZE];
@@ -162,6 +175,7 @@ bool recovery_check(const char *directory, const schema *schema, uint64_t rules,
     struct dirent **rooms = NULL;
     int count = scandir(directory, &rooms, is_room, NULL);
     bool fit = count >= 0 || fail(error, "cannot open %s: %s", directory, strerror(errno));
+    fit = fit && has_space(directory, schema, count, error);
     for (int i = 0; fit && i < count; i++) {
         char path[PATH_MAX + FILE_NAME_SIZE];
         snprintf(path, sizeof path, "%s/%s", directory, rooms[i]->d_name);

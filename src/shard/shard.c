@@ -49,6 +49,7 @@ static void tick_venue(shard *shard, venue *place, uint64_t now_ns) {
             prefetch_span(place->members[i], offsetof(session, link.up));
         }
     }
+    atomic_store_explicit(&shard->room_ticks, shard_progress(shard) + 1, memory_order_relaxed);
     bool snapshot = room_step(place->room, now_ns);
     for (uint32_t i = 0; i < shard->members; i++) {
         session *member = place->members[i];
@@ -113,6 +114,10 @@ bool shard_flush(shard *shard) {
 
 void *shard_running(const shard *shard) {
     return atomic_load_explicit(&shard->running, memory_order_relaxed);
+}
+
+uint32_t shard_progress(const shard *shard) {
+    return atomic_load_explicit(&shard->room_ticks, memory_order_relaxed);
 }
 
 const shard_stats *shard_get_stats(const shard *shard) {

@@ -54,6 +54,8 @@ bool shard_flush(shard *shard);
 /* The room_block.handle of the room whose rules are running, or NULL. For any thread, or a signal
  * handler, that looks for a hang or a crash. */
 void *shard_running(const shard *shard);
+/* Changes with each tick of each room. For any thread. */
+uint32_t shard_progress(const shard *shard);
 
 typedef struct shard_stats {
     node_counters node;

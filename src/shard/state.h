@@ -18,6 +18,7 @@ struct shard {
     node node;
     hash_table connections; /* by id, while connected */
     void *_Atomic running;
+    _Atomic uint32_t room_ticks;
     uint32_t members, tick_hz;
     uint32_t keep_alive_ticks, signal_ticks, stream_window;
     shard_stats stats;
