@@ -3,6 +3,7 @@
  * with the server's by itself: it is run again only until the snapshot holds the real one. */
 #include <stdlib.h>
 
+#include "base/prefetch.h"
 #include "client/state.h"
 #include "sim/hitbox.h"
 #include "sim/step.h"
@@ -59,6 +60,13 @@ void prediction_destroy(prediction *p) {
         free(p->expected);
         free(p->storage);
         free(p);
+    }
+}
+
+void prediction_warm(const prediction *p, uint64_t tick) {
+    prefetch_span(p->storage, 3 * p->state_size);
+    for (uint64_t near = tick - 2; near != tick + 2; near++) {
+        __builtin_prefetch(p->expected + near % INPUT_BUFFER * p->stride);
     }
 }
 

@@ -1,4 +1,5 @@
 /* Reading the server's payloads. One that makes no sense is dropped, as if it had been lost. */
+#include "base/prefetch.h"
 #include "client/state.h"
 
 static void take_event(tr_client *c, bit_reader *in, uint64_t near_tick, bool reliable) {
@@ -145,11 +146,28 @@ static void take_play(tr_client *c, bytes payload, uint64_t now_ns) {
     }
 }
 
+/* For a program with many clients, where all that a tick touches of one has gone cold. */
+static void warm(const tr_client *c) {
+    const schema *s = c->schema;
+    prefetch_span(c, offsetof(tr_client, packet_ns));
+    prefetch_span(s, offsetof(schema, types[1]));
+    __builtin_prefetch(c->outbox);
+    __builtin_prefetch(c->bot_memory);
+    prefetch_span(c->frames, sizeof(frames));
+    prediction_warm(c->prediction, c->tick);
+    prefetch_span(s->types[0].record.lanes, 8 * sizeof(lane));
+    prefetch_span(s->input.lanes, 8 * sizeof(lane));
+    prefetch_span(input_at(s, c->inputs, c->tick / s->input_ticks), 2 * input_size(s));
+}
+
 void tr_client_receive(tr_client *c, const void *payload, size_t size, uint64_t now_ns) {
     bytes got = {payload, size};
     goodbye farewell;
     if (size == 0 || size > TR_DATAGRAM_MAX || c->status.state == TR_CLOSED) {
         return;
+    }
+    if (c->frames && c->prediction) {
+        warm(c);
     }
     c->status.bytes_down += size;
     if (payload_kind_of(got) == PAYLOAD_PLAY) {

@@ -43,17 +43,14 @@ struct tr_client {
     schema *schema;
     tr_client_status status;
     client_probe probe;
-    char explanation[GOODBYE_TEXT_SIZE];
     bool goodbye_owed, welcomed;
     uint64_t hello_due_ns, sent_ns;
 
-    welcome welcome;
     tr_level *level;
     tick_clock clock;
 
     acks received, acknowledged; /* their frames, and our packets */
     uint64_t received_ns, sequence;
-    uint64_t packet_ns[1 << SEQUENCE_ACK_BITS];
     uint32_t messages_received;
     bool owes_ack;
     outbox *outbox;
@@ -66,7 +63,6 @@ struct tr_client {
     int32_t lag;
     uint64_t drawn_time;
     uint32_t wanted[INPUT_LANES_MAX], pressed[INPUT_LANES_MAX];
-    uint64_t input_ns[INPUT_BUFFER]; /* when each was sent */
     void *inputs;
     void *bot_memory;
     tr_rng bot_rng;
@@ -81,6 +77,12 @@ struct tr_client {
 
     struct prediction *prediction; /* one or the other */
     struct rollback *rollback;
+
+    /* Large, and little of it touched in any one tick. */
+    uint64_t packet_ns[1 << SEQUENCE_ACK_BITS];
+    uint64_t input_ns[INPUT_BUFFER]; /* when each was sent */
+    welcome welcome;
+    char explanation[GOODBYE_TEXT_SIZE];
 };
 
 static inline uint64_t snapshot_tick(const tr_client *client) {
@@ -126,6 +128,7 @@ void *scene_place(tr_client *client, tr_entity handle, uint32_t tag);
 /* predict.c */
 struct prediction *prediction_create(const schema *schema);
 void prediction_destroy(struct prediction *prediction);
+void prediction_warm(const struct prediction *prediction, uint64_t tick);
 bool prediction_covers(const tr_client *client, const uint32_t *sample);
 void prediction_step(tr_client *client, uint64_t tick);
 /* `own` is the samples, in the newest snapshot, that prediction_covers. */
