@@ -31,7 +31,8 @@ test-threads:
 
 # These drive the real program, one file at a time.
 test-system: all
-	@set -e; for file in $(SYSTEM_TESTS); do node --test-reporter=spec $$file; done
+	@status=0; for file in $(SYSTEM_TESTS); do \
+		node --test-reporter=spec $$file || status=1; done; exit $$status
 
 # Other files add their suites to TEST_SUITES. They run in turn, so that none disturbs another.
 TEST_SUITES += test-unit test-threads test-system

@@ -80,7 +80,9 @@ void clock_hear_snapshot(tick_clock *clock, uint64_t now_ns, uint64_t tick, uint
     if (delay < STALL_DELAY_S * second + clock->schema->snapshot_ticks) {
         clock->late_since = now;
     }
-    if (now - clock->late_since > STALL_S * second || delay < -STALL_S * second) {
+    /* An input clock behind the snapshots makes no inputs, and so would never hear of its error. */
+    bool overtaken = (double)tick > now + peak_of(&clock->needed) + margin(clock->schema);
+    if (now - clock->late_since > STALL_S * second || overtaken) {
         /* The server has lost time, as in a restart; or we have, in a suspend; or the route has
          * changed. */
         restart(clock, now, (double)tick, round_trip_ms);

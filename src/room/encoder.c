@@ -90,7 +90,8 @@ static const uint32_t *usable(const history *past, uint32_t age, uint32_t type, 
     return memcmp(then, now, SAMPLE_LANES * sizeof *now) == 0 ? then + SAMPLE_LANES : NULL;
 }
 
-static encoding encode(const room *r, uint32_t type, uint32_t index, sight level, basis held) {
+__attribute__((noinline)) static encoding encode(const room *r, uint32_t type, uint32_t index,
+                                                 sight level, basis held) {
     encoder *e = r->encoder;
     const history *past = r->match->history;
     const entity_type *of = &r->schema->types[type];
@@ -196,60 +197,64 @@ static void warm_type(const listing *l, uint32_t type, const track *tracks) {
     }
 }
 
-static void list_type(listing *l, uint32_t type) {
-    const viewer *v = l->viewer;
+static uint64_t baselines_held(const listing *l, const track *t) {
+    uint64_t held = mask_aged(t->present, l->frame - t->frame) & l->acked;
+    uint32_t since = l->frame - t->basis_from;
+    return since < 63 ? low_bits(held, since + 1) : held;
+}
+
+static void list_type(listing *shared, uint32_t type) {
+    /* Local copies stay in registers, where each store to a track would force a reload. */
+    listing l = *shared;
+    const viewer *v = l.viewer;
     const room *r = v->room;
-    encoder *e = r->encoder;
     const history *past = r->match->history;
     const entity_type *of = &r->schema->types[type];
     const uint32_t *samples = history_sample(past, past->newest, type, 0);
-    track *tracks = session_tracks(v->session) + of->first_track;
-    encoding *cache = e->cache + e->first_slot[type];
+    const uint64_t *changed = past->changed[type];
+    const uint32_t stride = of->stride, first_track = of->first_track;
+    track *tracks = session_tracks(v->session) + first_track;
+    const bool culled = of->def.range > 0 || (of->def.line_of_sight && r->cover);
     uint64_t last_held = 0;
-    basis offered = 0;
-    bool culled = of->def.range > 0 || (of->def.line_of_sight && r->cover);
+    uint32_t key = r->encoder->generation << 16;
+    encoding *cache = r->encoder->cache + r->encoder->first_slot[type], *way = cache;
     for (uint32_t i = 0, used = v->session->tracks_used[type]; i < used; i++) {
         track *t = &tracks[i];
         if (!t->slot) {
             continue;
         }
         uint32_t index = t->slot - 1u;
-        const uint32_t *now = samples + (size_t)index * of->stride;
-        uint16_t number = (uint16_t)(of->first_track + i);
+        const uint32_t *now = samples + (size_t)index * stride;
         if (!now[SAMPLE_HANDLE] || (culled && !interest_includes(v, now[SAMPLE_HANDLE]))) {
-            if (still_leaving(l, type, tracks, t)) {
-                *l->next++ = (candidate){.track = t, .change = {number, CHANGE_GONE}};
+            if (still_leaving(shared, type, tracks, t)) {
+                *l.next++ = (candidate){.track = t, .change = {first_track + i, CHANGE_GONE}};
             }
             continue;
         }
         sight level = sight_of(v, &of->record, now[SAMPLE_TAG]);
         if (level != t->sight) {
             t->sight = (uint8_t)level;
-            t->basis_from = l->frame;
+            t->basis_from = l.frame;
         }
-        uint64_t held = mask_aged(t->present, l->frame - t->frame) & l->acked;
-        if (l->frame - t->basis_from < 63) {
-            held = low_bits(held, l->frame - t->basis_from + 1);
-        }
-        if (of->slow && slow_and_current(l, past->changed[type][index], held)) {
+        uint64_t held = baselines_held(&l, t);
+        if (changed && slow_and_current(&l, changed[index], held)) {
             continue;
         }
         if (held != last_held) {
-            last_held = held;
-            offered = choose_basis(held, of->record.blended);
+            basis offered = choose_basis(last_held = held, of->record.blended);
+            key = (key & 0xffff0000) | offered << 2;
+            way = cache + offered % CACHE_WAYS * r->encoder->slots;
         }
-        uint32_t key = e->generation << 16 | offered << 2 | level;
-        encoding own = {0}, *found = &cache[offered % CACHE_WAYS * e->slots + index];
-        found = level == SIGHT_OWNER ? &own : found;
-        if (found->key != key) {
-            *found = encode(r, type, index, level, offered);
-            found->key = key;
+        encoding found = way[index];
+        if (found.key != (key | level)) {
+            found = encode(r, type, index, level, (uint16_t)key >> 2);
+            found.key = key | level;
+            way[index] = level == SIGHT_OWNER ? way[index] : found;
         }
-        *l->next++ = (candidate){found->bits,
-                                 t,
-                                 found->length,
-                                 {number, found->basis ? CHANGE_DELTA : CHANGE_FULL, found->basis}};
+        change next = {first_track + i, found.basis ? CHANGE_DELTA : CHANGE_FULL, found.basis};
+        *l.next++ = (candidate){found.bits, t, found.length, next};
     }
+    shared->next = l.next;
 }
 
 static void list_entities(listing *l) {
@@ -413,9 +418,10 @@ bool encoder_write(const viewer *v, bit_writer *out, int32_t bits_allowed) {
     for (const candidate *c = e->candidates; c < end; c++) {
         track *t = c->track;
         bool present = c->change.kind != CHANGE_GONE;
-        t->sent = mask_aged(t->sent, l.frame - t->frame) | 1;
-        t->present = mask_aged(t->present, l.frame - t->frame) | present;
-        t->frame = l.frame;
+        uint32_t age = (uint32_t)frame - t->frame;
+        t->sent = mask_aged(t->sent, age) | 1;
+        t->present = mask_aged(t->present, age) | present;
+        t->frame = (uint32_t)frame;
         t->priority = 0;
         t->shown = true;
     }

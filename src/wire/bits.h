@@ -80,6 +80,9 @@ static inline uint64_t peek_bits(const bit_reader *in) {
     uint64_t word = 0;
     if (at + sizeof word <= size) {
         memcpy(&word, in->data + at, sizeof word);
+    } else if (size >= sizeof word && at < size) {
+        memcpy(&word, in->data + size - sizeof word, sizeof word);
+        word >>= 8 * (at + sizeof word - size);
     } else {
         for (uint32_t i = size; i > at; i--) {
             word = word << 8 | in->data[i - 1];

@@ -17,7 +17,7 @@ static inline guesser guesser_of(const baseline *from) {
     g.older = g.base;
     if (from->count > 1) {
         g.older = from->lanes[1];
-        g.slope = ((age << 16) + spacing / 2) / spacing;
+        g.slope = spacing == 1 ? age << 16 : ((age << 16) + spacing / 2) / spacing;
         growth = age * (age + spacing);
     }
     if (from->count > 2) {
@@ -33,8 +33,8 @@ static inline uint32_t scaled(uint32_t difference, int64_t by) {
 }
 
 static inline uint32_t along_line(const guesser *g, const lane *of, uint32_t i) {
-    uint32_t moved = lane_wrap(&of[i], g->base[i] - g->older[i]);
-    return g->base[i] + (of[i].smooth ? scaled(moved, g->slope) : 0);
+    uint32_t moved = g->base[i] - g->older[i];
+    return g->base[i] + (moved && of[i].smooth ? scaled(lane_wrap(&of[i], moved), g->slope) : 0);
 }
 
 static inline uint32_t curvature(const guesser *g, const lane *of, uint32_t i) {
@@ -90,11 +90,10 @@ void delta_write(bit_writer *out, const record *record, uint32_t count, const ui
             put_bits(&to, differs != 0, 1);
             i = differs ? i : end;
         }
-        for (; i < end; i++) {
-            uint32_t length;
-            uint64_t code = code_of(zigzag(wrong[i]) - 1, order_of(&g, &of[i], curved), &length);
-            uint64_t differs = -(uint64_t)(wrong[i] != 0);
-            put_bits(&to, (code << 1 | 1) & differs, (length & (uint32_t)differs) + 1);
+        for (uint32_t order = i < end ? order_of(&g, &of[i], curved) : 0; i < end; i++) {
+            uint32_t length = 0;
+            uint64_t code = wrong[i] ? code_of(zigzag(wrong[i]) - 1, order, &length) << 1 | 1 : 0;
+            put_bits(&to, code, length + 1);
         }
     }
     *out = to;
@@ -104,24 +103,30 @@ void delta_read(bit_reader *in, const record *record, uint32_t count, uint32_t *
                 const baseline *from) {
     const lane *of = record->lanes;
     const guesser g = guesser_of(from);
-    bit_reader source = *in;
-    for (uint32_t i = 0; i < count; i++) {
-        lanes[i] = lane_wrap(&of[i], along_line(&g, of, i));
-    }
-    for (uint32_t i = get_bits(&source, 1) ? 0 : count; i < count;) {
-        uint32_t end = i + of[i].run;
-        bool curved = of[i].widens && g.oldest && get_bits(&source, 1);
-        if (!of[i].widens && end - i > 1 && !get_bits(&source, 1)) {
-            i = end;
+    /* Past the end the bits read as zeros, so the position is checked only once. */
+    bit_reader at = *in;
+    bool any = peek_bits(&at) & 1;
+    at.count++;
+    for (uint32_t i = 0; i < count;) {
+        const lane *first = &of[i];
+        bool curved = false, differs = any;
+        if (any && (first->widens ? g.oldest != NULL : first->run > 1)) {
+            bool set = peek_bits(&at) & 1;
+            curved = first->widens && set;
+            differs = first->widens || set;
+            at.count++;
         }
-        for (; i < end; i++) {
-            uint64_t bits = peek_bits(&source);
-            uint32_t length, differs = -(uint32_t)(bits & 1);
-            uint32_t code = code_value(bits >> 1, order_of(&g, &of[i], curved), &length);
-            uint32_t guess = lanes[i] + (curved ? curvature(&g, of, i) : 0);
-            lanes[i] = lane_wrap(&of[i], guess + (unzigzag(code + 1) & differs));
-            skip_bits(&source, (length & differs) + 1);
+        for (uint32_t end = i + first->run, order = order_of(&g, first, curved); i < end; i++) {
+            uint32_t value = along_line(&g, of, i) + (curved ? curvature(&g, of, i) : 0);
+            uint64_t bits = differs ? peek_bits(&at) : 0;
+            at.count += differs;
+            if (bits & 1) {
+                uint32_t length;
+                value += unzigzag(code_value(bits >> 1, order, &length) + 1);
+                at.count += length;
+            }
+            lanes[i] = lane_wrap(first, value);
         }
     }
-    *in = source;
+    skip_bits(in, at.count - in->count);
 }

@@ -165,12 +165,15 @@ Test(inputs, play_resumes_after_the_clients_clock_stood_still) {
     open_yard((rig_config){.start_ns = 100000000000}, 60);
     hold(c, (yard_input){.east = 1});
     rig_run(r, 2);
-    c->paused = c->deaf = true;
-    rig_run(r, 3);
-    c->lost_ns = 3000000000;
-    c->paused = c->deaf = false;
-    rig_run(r, 1);
-    expect_near(metres_in(2), 12, 1e-2);
+    const double stops[] = {0.05, 0.1, 0.2, 3};
+    for (size_t i = 0; i < TR_COUNT(stops); i++) {
+        c->paused = c->deaf = true;
+        rig_run(r, stops[i]);
+        c->lost_ns += (uint64_t)(stops[i] * 1e9);
+        c->paused = c->deaf = false;
+        rig_run(r, 1);
+        expect_near(metres_in(2), 12, 1e-2);
+    }
 }
 
 Test(inputs, cadence_and_movement_are_the_same_on_old_clocks_and_fast_or_slow_ones) {
