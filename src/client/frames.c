@@ -49,33 +49,49 @@ static uint32_t *sample_of(const frames *store, uint64_t frame, uint32_t type, u
            (page * of->def.max_visible + index) * of->stride;
 }
 
-static const uint32_t *baseline_of(const frames *store, uint64_t frame, uint32_t type,
-                                   uint32_t track) {
-    if (!frames_has(store, frame) || !(mask_of(store, frame)[track / 64] >> track % 64 & 1)) {
-        return NULL;
+/* Where the frames of one basis keep one type's samples. Runs of changes share it. */
+typedef struct sources {
+    basis basis;
+    uint32_t type;
+    baseline shape;
+    const uint32_t *pages[BASELINES_MAX];
+    const uint64_t *masks[BASELINES_MAX];
+} sources;
+
+static sources sources_of(const frames *store, uint64_t frame, uint32_t type, basis wanted) {
+    sources found = {wanted, type, basis_shape(wanted)};
+    for (uint32_t i = 0; i < found.shape.count; i++) {
+        uint64_t then = frame - found.shape.age - i * found.shape.spacing;
+        found.pages[i] = sample_of(store, then, type, 0);
+        found.masks[i] = mask_of(store, then);
+        found.shape.count = frames_has(store, then) ? found.shape.count : 0;
     }
-    const uint32_t *sample =
-        sample_of(store, frame, type, track - store->schema->types[type].first_track);
-    return sample[SAMPLE_HANDLE] ? sample : NULL;
+    return found;
 }
 
-static void read_delta(const frames *store, uint64_t frame, uint32_t type, change next,
-                       bit_reader *in, uint32_t *sample) {
-    const entity_type *of = &store->schema->types[type];
-    baseline from = basis_shape(next.basis);
-    in->failed |= from.count == 0;
-    for (uint32_t i = 0; i < from.count; i++) {
-        const uint32_t *then =
-            baseline_of(store, frame - from.age - i * from.spacing, type, next.track);
-        if (!then || (i > 0 && then[SAMPLE_TAG] != sample[SAMPLE_TAG])) {
-            in->failed = true;
-            return;
-        }
-        memcpy(sample, then, SAMPLE_LANES * sizeof *then);
-        from.lanes[i] = then + SAMPLE_LANES;
+static void read_delta(const entity_type *of, sources *from, uint32_t track, bit_reader *in,
+                       uint32_t *sample) {
+    size_t offset = (size_t)(track - of->first_track) * of->stride;
+    bool sound = from->shape.count > 0;
+    for (uint32_t i = 0; sound && i < from->shape.count; i++) {
+        const uint32_t *then = from->pages[i] + offset;
+        sound = from->masks[i][track / 64] >> track % 64 & 1 && then[SAMPLE_HANDLE] &&
+                then[SAMPLE_TAG] == from->pages[0][offset + SAMPLE_TAG];
+        from->shape.lanes[i] = then + SAMPLE_LANES;
     }
-    if (!in->failed) {
-        delta_read(in, &of->record, sample_lanes(of, sample), sample + SAMPLE_LANES, &from);
+    in->failed |= !sound;
+    if (sound) {
+        memcpy(sample, from->pages[0] + offset, SAMPLE_LANES * sizeof *sample);
+        delta_read(in, &of->record, sample_lanes(of, sample), sample + SAMPLE_LANES, &from->shape);
+    }
+}
+
+void frames_warm(const frames *store) {
+    for (uint64_t age = 0; age < FRAMES_WARMED; age++) {
+        uint64_t frame = store->newest + 1 - age;
+        __builtin_prefetch(&store->slots[frame & (store->depth - 1)]);
+        __builtin_prefetch(mask_of(store, frame));
+        prefetch_span(sample_of(store, frame, 0, 0), BYTES_WARMED);
     }
 }
 
@@ -86,9 +102,7 @@ bool frames_decode(frames *store, uint64_t frame, bit_reader *in,
     uint64_t *mask = mask_of(store, frame);
     place->frame = 0;
     memset(mask, 0, store->mask_words * sizeof *mask);
-    for (uint64_t age = 0; age < FRAMES_WARMED; age++) {
-        prefetch_span(sample_of(store, frame - age, 0, 0), BYTES_WARMED);
-    }
+    sources from = {0};
     change_context so_far = {0};
     uint32_t type = 0;
     for (change next; (next = change_read(in, &so_far)).kind != CHANGE_END;) {
@@ -101,7 +115,10 @@ bool frames_decode(frames *store, uint64_t frame, bit_reader *in,
         uint32_t *sample = sample_of(store, frame, type, next.track - s->types[type].first_track);
         mask[next.track / 64] |= UINT64_C(1) << next.track % 64;
         if (next.kind == CHANGE_DELTA) {
-            read_delta(store, frame, type, next, in, sample);
+            if (from.basis != next.basis || from.type != type) {
+                from = sources_of(store, frame, type, next.basis);
+            }
+            read_delta(&s->types[type], &from, next.track, in, sample);
         } else if (next.kind == CHANGE_FULL) {
             uint32_t level = full_read(in, s, type, sample);
             sample[SAMPLE_TAG] |= level << TAG_SIGHT_SHIFT;

@@ -34,6 +34,8 @@ static inline bool frames_has(const frames *store, uint64_t frame) {
     return frame && store->slots[frame & (store->depth - 1)].frame == frame;
 }
 
+/* Asks for the memory that the next snapshot will probably need. */
+void frames_warm(const frames *store);
 /* Decodes a snapshot's entities, handing each present one to `each`. False if it is malformed. */
 bool frames_decode(frames *store, uint64_t frame, bit_reader *in,
                    void (*each)(void *context, const uint32_t *sample), void *context);

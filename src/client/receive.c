@@ -153,7 +153,7 @@ static void warm(const tr_client *c) {
     prefetch_span(s, offsetof(schema, types[1]));
     __builtin_prefetch(c->outbox);
     __builtin_prefetch(c->bot_memory);
-    prefetch_span(c->frames, sizeof(frames));
+    frames_warm(c->frames);
     prediction_warm(c->prediction, c->tick);
     prefetch_span(s->types[0].record.lanes, 8 * sizeof(lane));
     prefetch_span(s->input.lanes, 8 * sizeof(lane));

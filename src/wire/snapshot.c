@@ -25,21 +25,17 @@ void change_write(bit_writer *out, change_context *context, change sent) {
     }
 }
 
-change change_read(bit_reader *in, change_context *context) {
-    change got = {.kind = CHANGE_DELTA};
-    uint64_t track = context->next_track;
-    if (!get_bits(in, 1)) {
-        got.kind = (uint8_t)get_bits(in, 2);
-        track += got.kind == CHANGE_END ? 0 : get_code(in, 0);
-        if (got.kind == CHANGE_DELTA && get_bits(in, 1)) {
-            uint32_t age = get_code(in, 2), more = get_code(in, 2);
-            in->failed |= age >= HISTORY_FRAMES - 1 || more >= 2 * HISTORY_FRAMES - 1;
-            context->basis = basis_of(more ? 3 - more % 2 : 1, age + 1, (more + 1) / 2);
-        }
+change change_read_spelled(bit_reader *in, change_context *context) {
+    change_kind kind = (change_kind)get_bits(in, 2);
+    uint64_t track = (uint64_t)context->next_track + (kind == CHANGE_END ? 0 : get_code(in, 0));
+    if (kind == CHANGE_DELTA && get_bits(in, 1)) {
+        uint32_t age = get_code(in, 2), more = get_code(in, 2);
+        in->failed |= age >= HISTORY_FRAMES - 1 || more >= 2 * HISTORY_FRAMES - 1;
+        context->basis = basis_of(more ? 3 - more % 2 : 1, age + 1, (more + 1) / 2);
     }
     in->failed |= track >= UINT16_MAX;
     context->next_track = (uint32_t)track + 1;
-    return (change){(uint16_t)track, in->failed ? CHANGE_END : got.kind, context->basis};
+    return (change){(uint16_t)track, in->failed ? CHANGE_END : kind, context->basis};
 }
 
 void full_write(bit_writer *out, const entity_type *type, const uint32_t *sample, sight level) {

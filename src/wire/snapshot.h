@@ -40,7 +40,14 @@ static inline bool change_follows(const change_context *context, change next) {
 }
 
 void change_write(bit_writer *out, change_context *context, change sent);
-change change_read(bit_reader *in, change_context *context);
+/* After the clear bit of a change that does not follow. */
+change change_read_spelled(bit_reader *in, change_context *context);
+
+static inline change change_read(bit_reader *in, change_context *context) {
+    return get_bits(in, 1) && !in->failed
+               ? (change){(uint16_t)context->next_track++, CHANGE_DELTA, context->basis}
+               : change_read_spelled(in, context);
+}
 
 /* The body of CHANGE_FULL: the entity's handle and tag, how much of it the client may see, and
  * those lanes. That of CHANGE_DELTA is delta_write's, with all else as in its baseline. */
