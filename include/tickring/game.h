@@ -2,7 +2,7 @@
  * and work on the world from its callbacks. docs/writing-a-game.md is the tour.
  *
  * Rules must be deterministic: no static or global state, no clock, no libm (see math.h), and
- * compiled with -ffp-contract=off. `tickring check` proves it. In every struct here, zero means
+ * compiled with -ffp-contract=off. `tickring check` tests this. In every struct here, zero means
  * "default". */
 #ifndef TICKRING_GAME_H
 #define TICKRING_GAME_H
@@ -69,9 +69,9 @@ typedef struct tr_field {
     tr_audience audience;
     tr_blend blend;
     tr_role role;
-    float step;          /* floats travel as multiples of this; with no step or bits, exactly */
+    float step;          /* floats travel as multiples of this; by default, exactly */
     float owner_step;    /* a finer step for the owner, to which prediction then rounds */
-    uint32_t bits;       /* in place of a step: divides a turn (TR_ANGLE) or min..max */
+    uint32_t bits;       /* in place of a step: divides min..max, or a turn (default 16) */
     bool predicted;      /* the owner predicts it; both sides round it after every tick */
     bool saved;          /* kept in the player's profile (the first entity type only) */
     bool once;           /* input: a press, which lasts one tick and is never repeated */
@@ -325,6 +325,7 @@ typedef struct tr_bot {
 } tr_bot;
 
 TR_API const tr_world *tr_bot_world(tr_bot *bot);
+/* On the server, at most 4 in one turn; more are dropped. */
 TR_API void tr_bot_send(tr_bot *bot, uint32_t message, const void *data);
 
 /* The sizes that a game was compiled with, by which a later engine reads its tables. */

@@ -174,6 +174,12 @@ static bool play(trial *t, uint64_t ticks, char error[TR_ERROR_SIZE]) {
     } else {
         printf(", and %" PRIu64 " undisturbed moves were predicted exactly.\n",
                prediction_ticks_judged());
+        if (prediction_ticks_judged() < ticks * t->client_count / 50) {
+            fputs(
+                "tickring: that is too few moves to say much of prediction. A move is judged only "
+                "when the rules have left its entity alone for a second.\n",
+                stderr);
+        }
     }
     return true;
 }
@@ -234,7 +240,7 @@ static int run_check(int argc, char **argv) {
 }
 
 CLI_COMMAND(
-    check, .operands = "GAME", .summary = "prove a game deterministic and safe to roll back",
+    check, .operands = "GAME", .summary = "Test that a game is deterministic and safe to roll back",
     .details = "Plays the game's bots over a 100 ms link, runs every tick again from a copy, and\n"
                "compares what clients predict with the server. Names the first tick and field that "
                "differ.",

@@ -75,7 +75,7 @@ static int run_new(int argc, char **argv) {
     return EXIT_SUCCESS;
 }
 
-CLI_COMMAND(new, .operands = "DIR", .summary = "write a small, complete game to start from",
+CLI_COMMAND(new, .operands = "DIR", .summary = "Write a small, complete game to start from",
             .details = "The game is named after the folder, and builds with `make` against the\n"
                        "installed tickring. No existing file is replaced.",
             .run = run_new);

@@ -99,9 +99,7 @@ static int run_replay(int argc, char **argv) {
     bool json = false;
     uint64_t port = 0;
     const cli_flag flags[] = {
-        {"game", "NAME|FILE.so",
-         "the rules (default: the bundled game that was recorded); repeat it for each build "
-         "that an upgraded match ran",
+        {"game", "NAME|FILE.so", "the rules (default: as recorded); once for each build",
          .call = add_game, .context = &games},
         {"json", NULL, "shots: print a JSON array", .on = &json},
         {"port", "N", "view: serve on this loopback port (default: a free one)", .integer = &port,
@@ -133,7 +131,7 @@ static int run_replay(int argc, char **argv) {
 }
 
 CLI_COMMAND(replay, .operands = "verify|shots|export|view FILE",
-            .summary = "check, explain, export or watch a recorded match",
+            .summary = "Check, explain, export or watch a recorded match",
             .details = "  verify  runs the match again and confirms every tick's hash\n"
                        "  shots   tells why each shot hit or missed\n"
                        "  export  prints states, events and shots as JSON Lines\n"
