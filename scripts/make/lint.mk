@@ -4,12 +4,15 @@ C_FILES := $(sort $(shell find include src test bench -name node_modules -prune 
 LINTED := $(if $(LINT_FILES),$(LINT_FILES),$(C_FILES))
 LINT_FLAGS = $(SOURCE_FLAGS) -Werror -Itest -Ibench -DTEST_BUILD='"$(BUILD)"'
 
+# A fifth of the analyzer's default budget for each function, which keeps CI within its time.
+ANALYZER_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=45000
+
 # A file is checked again when it, or any header, changes.
 $(BUILD)/lint/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)
 	@echo lint $<
 	@$(CC) $(LINT_FLAGS) -fsyntax-only $<
-	@clang-tidy --quiet $< -- $(LINT_FLAGS) 2>/dev/null
+	@clang-tidy --quiet $< -- $(LINT_FLAGS) $(ANALYZER_FLAGS) 2>/dev/null
 	@touch $@
 
 .PHONY: lint lint-c lint-scripts

@@ -74,6 +74,15 @@ void encoder_destroy(encoder *e) {
     }
 }
 
+/* What a small room on a quick link uses: baselines one or two frames old. */
+void encoder_warm(const encoder *e) {
+    enum { ENTITIES = 18 };
+    prefetch_span(e->cache + e->slots, ENTITIES * sizeof(encoding));
+    prefetch_span(e->cache + 2 * e->slots, ENTITIES * sizeof(encoding));
+    prefetch_span(e->candidates, ENTITIES * sizeof(candidate));
+    __builtin_prefetch(e->pool);
+}
+
 static void forget_encodings(encoder *e, uint64_t frame) {
     e->frame = frame;
     e->pool_used = 0;

@@ -263,7 +263,7 @@ static void write_inputs(room *r, writer *body) {
 }
 
 static void warm(const room *r) {
-    enum { WARM_MAX = 4096, SEATS_WARMED = 32 };
+    enum { WARM_MAX = 4096, SEATS_WARMED = 32, FRAMES_WARMED = 4 };
     const schema *s = r->schema;
     uint64_t number = (tr_tick(r->world) + 1) / s->input_ticks;
     prefetch_span(r->world->block, r->world->size < WARM_MAX ? r->world->size : WARM_MAX);
@@ -274,8 +274,11 @@ static void warm(const room *r) {
     prefetch_span(journal_begin(r->journal).data, 192);
     const entity_type *first = &s->types[0];
     size_t samples = first->def.capacity * first->stride * sizeof(uint32_t);
-    prefetch_span(history_sample(r->match->history, r->match->history->newest + 1, 0, 0),
-                  samples < WARM_MAX ? samples : WARM_MAX);
+    const history *past = r->match->history;
+    for (uint64_t age = 0; samples < WARM_MAX && age < FRAMES_WARMED; age++) {
+        prefetch_span(history_sample(past, past->newest + 1 - age, 0, 0), samples);
+    }
+    encoder_warm(r->encoder);
 }
 
 bool room_step(room *r, uint64_t now_ns) {

@@ -164,5 +164,6 @@ void events_write(const viewer *v, bit_writer *out, uint32_t bits_allowed);
 /* encoder.c */
 struct encoder *encoder_create(const schema *schema);
 void encoder_destroy(struct encoder *encoder);
+void encoder_warm(const struct encoder *encoder);
 /* Returns false if entities had to be left out to stay within `bits_allowed`. */
 bool encoder_write(const viewer *v, bit_writer *out, int32_t bits_allowed);

@@ -24,15 +24,13 @@ enum {
 
 /* ---- What was checked and what happened, summed over seeds --------------------------------- */
 
-#define SIM_COUNTS(X)                                                                              \
-    X(samples)                                                                                     \
-    X(private_samples)                                                                             \
-    X(strides)                                                                                     \
-    X(shots)                                                                                       \
-    X(hits)                                                                                        \
-    X(events) X(cancellations) X(echoes) X(hashes) X(nonces) X(joins) X(spectators) X(streams)     \
-        X(matches_ended) X(timeouts) X(takeovers) X(moves) X(stalls) X(blackouts) X(spent_tokens)  \
-            X(forwarded) X(profiles) X(crashes) X(torn_ticks) X(upgrades) X(recoveries)
+/* clang-format off */
+#define SIM_COUNTS(X) \
+    X(samples) X(private_samples) X(strides) X(shots) X(hits) X(events) X(cancellations) \
+    X(echoes) X(hashes) X(nonces) X(joins) X(spectators) X(streams) X(matches_ended) X(timeouts) \
+    X(takeovers) X(moves) X(stalls) X(blackouts) X(spent_tokens) X(forwarded) X(profiles) \
+    X(crashes) X(torn_ticks) X(upgrades) X(recoveries)
+/* clang-format on */
 
 typedef struct sim_counts {
 #define SIM_MEMBER(name) uint64_t name;
