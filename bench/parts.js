@@ -43,23 +43,26 @@ const medians = (runs) => Object.fromEntries(
 /**
  * Runs the setups in turn, RUNS times over, and gives the medians. A run whose snapshots or inputs
  * fell behind, or were catching up, is void: it is kept in `runs`, but counts towards nothing.
+ * Colyseus's clients cannot keep their inputs up on one core, which only flatters its server.
  * @param {Setup[]} setups
  */
 async function inTurn(setups) {
   const runs = setups.map(() => /** @type {Row[]} */ ([]));
-  const sound = (/** @type {Row} */ figures) => [figures.snapshots_per_s, figures.inputs_per_s]
-    .every((rate) => rate >= 0.99 * TICK_HZ && rate <= 1.02 * TICK_HZ);
+  const sound = (/** @type {Row} */ figures, /** @type {Setup} */ { name }) =>
+    [figures.snapshots_per_s, ...(name === 'colyseus' ? [] : [figures.inputs_per_s])]
+      .every((rate) => rate >= 0.99 * TICK_HZ && rate <= 1.02 * TICK_HZ);
   for (let round = 0; round < RUNS; round++) {
     for (const [index, setup] of setups.entries()) {
       const figures = await measure(setup, WINDOW_S);
       runs[index].push(figures);
       console.error(`  ${Object.values(setup).join(' ')}: ${figures.cost_us.toFixed(2)} µs, ` +
         `${figures.inputs_per_s.toFixed(1)} inputs/s, ` +
-        `${figures.snapshots_per_s.toFixed(1)} snapshots/s${sound(figures) ? '' : ' (void)'}`);
+        `${figures.snapshots_per_s.toFixed(1)} snapshots/s` +
+        (sound(figures, setup) ? '' : ' (void)'));
     }
   }
   return setups.map((setup, index) => {
-    const valid = runs[index].filter(sound);
+    const valid = runs[index].filter((figures) => sound(figures, setup));
     return { ...setup, ...medians(valid), valid: `${valid.length}/${RUNS}`, runs: runs[index] };
   });
 }

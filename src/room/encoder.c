@@ -278,7 +278,8 @@ static void list_entities(listing *l) {
             past->any_changed[type] <= v->session->frame_before && l->acked) {
             continue;
         }
-        if (v->session->tracks_bound[type] < of->def.max_visible) {
+        uint32_t wanted = of->slow ? past->alive[type] : of->def.max_visible;
+        if (v->session->tracks_bound[type] < wanted) {
             interest_discover(v, type, e->marks, ++e->stamp, e->found);
         }
         if (of->def.capacity > SCATTERED_MIN && !of->slow) {
@@ -287,7 +288,7 @@ static void list_entities(listing *l) {
         const candidate *first = l->next;
         list_type(l, type);
         if (settled) {
-            *settled = l->next == first;
+            *settled = l->next == first && v->session->tracks_bound[type] >= wanted;
         }
     }
 }

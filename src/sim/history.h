@@ -13,6 +13,7 @@ typedef struct history {
     /* For the slow types: the frame in which each entity, and any of the type, last changed. */
     uint64_t *changed[TYPES_MAX];
     uint64_t any_changed[TYPES_MAX];
+    uint32_t alive[TYPES_MAX];
     uint8_t *shadows[TYPES_MAX];              /* their tables as last recorded */
     uint8_t pages[TYPES_MAX][HISTORY_FRAMES]; /* where each frame's samples of them are */
 } history;
