@@ -80,7 +80,10 @@ async function underAgones(scope, more = []) {
   });
   const env = { AGONES_SDK_HTTP_PORT: String(await freePort()) };
   await once(front.listen(Number(env.AGONES_SDK_HTTP_PORT), '127.0.0.1'), 'listening');
-  scope.after(() => front.close().closeAllConnections());
+  scope.after(() => {
+    front.close();
+    front.closeAllConnections();
+  });
   const flags = ['--bind', '127.0.0.1', '--bind', '127.0.0.2', '--workers', 1, '--max-players', 64];
   const server = await startServer(scope, [...flags, ...more], { port, env });
   const status = async () => JSON.parse((await sidecar('GET', '/gameserver', ''))[1]).status;
