@@ -199,9 +199,19 @@ Test(shard, a_client_that_slept_past_its_timeout_learns_so_at_once_and_blames_it
     cluster_run(net, 1000);
     cr_assert_eq(sleeper->status->state, TR_PLAYING);
 
+    /* What has waited in its socket must not pass for a sign of life. */
     sleeper->frozen = sleeper->deaf = true;
+    uint64_t before = sleeper->bytes_down;
+    while (sleeper->bytes_down == before) {
+        cluster_run(net, 1);
+    }
+    uint8_t waited[TR_DATAGRAM_MAX];
+    bytes stale = {memcpy(waited, net->buffer, sizeof waited), sleeper->bytes_down - before};
     cluster_run(net, 6000);
     sleeper->frozen = sleeper->deaf = false;
+    uint64_t snapshots = sleeper->status->snapshots;
+    visitor_hear(net, sleeper, stale);
+    cr_assert_gt(sleeper->status->snapshots, snapshots);
     cr_assert(cluster_await(net, sleeper, TR_CLOSED, 850));
     cr_assert(sleeper->status->reason == TR_TIMED_OUT &&
                   strstr(sleeper->status->explanation, "did not run for 6 s"),
