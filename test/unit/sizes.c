@@ -3,8 +3,12 @@
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>
 
+#include "sim/asset.h"
+#include "sim/solids.h"
 #include "support/yard_rig.h"
 #include "tickring/server.h"
+#include "tickring/session.h"
+#include "tickring/test.h"
 
 enum { GROWTH = 8 };
 
@@ -99,6 +103,28 @@ Test(sizes, a_game_that_sets_a_member_which_the_engine_lacks_is_refused) {
     expect_refusal_for(game, game->types->hitboxes + 1, "walker: hitbox 0");
 }
 
+Test(sizes, solids_and_assets_may_be_shorter_or_longer_but_set_no_unknown_member) {
+    const tr_solid solids[] = {{{.radius = 1}}, {{.radius = 2}}};
+    const tr_asset_type assets[] = {{"map"}, {"notes"}};
+    tr_game game = small_yard(false);
+    tr_type *type = (tr_type *)&game.types[CRATE];
+    type->solid_count = game.asset_count = 2;
+    for (int newer = 0; newer < 2; newer++) {
+        type->solid_stride = newer ? sizeof *solids + GROWTH : offsetof(tr_solid, when);
+        game.asset_stride = newer ? sizeof *assets + GROWTH : offsetof(tr_asset_type, row);
+        type->solids = resized(solids, 2, sizeof *solids, type->solid_stride);
+        game.assets = resized(assets, 2, sizeof *assets, game.asset_stride);
+        char error[TR_ERROR_SIZE];
+        schema *s = schema_create(&game, (schema_rates){0}, error);
+        cr_assert(s, "%s", error);
+        cr_assert_eq(s->types[CRATE].solids[1].def.shape.radius, 2);
+        cr_assert_str_eq(s->assets[1].def.name, "notes");
+        schema_destroy(s);
+    }
+    expect_refusal_for(&game, type->solids + 1, "crate: solid 0");
+    expect_refusal_for(&game, game.assets + 1, "assets[0]");
+}
+
 static void *sized(const void *config, size_t size, size_t given_size) {
     uint32_t *made = resized(config, 1, size, given_size);
     *made = (uint32_t)given_size;
@@ -133,6 +159,42 @@ Test(sizes, a_server_takes_a_shorter_or_longer_config_but_no_unknown_member,
     cr_assert_eq(tr_server_run(newer, error), 2);
     cr_assert(strstr(error, "newer tickring"), "%s", error);
     cr_assert_eq(tr_server_run(&config, error), 2, "it gave no size");
+}
+
+Test(sizes, so_does_a_session) {
+    char error[TR_ERROR_SIZE];
+    tr_client_config client = {sizeof client, &yard_game};
+    tr_session_config config = {.client = &client};
+    tr_session_config *newer = sized(&config, sizeof config, sizeof config + GROWTH);
+    tr_session_config *given[] = {sized(&config, sizeof config, offsetof(tr_session_config, mode)),
+                                  newer};
+    for (size_t i = 0; i < TR_COUNT(given); i++) {
+        tr_session *session = tr_session_create(given[i], error);
+        cr_assert(session, "%s", error);
+        tr_session_destroy(session);
+    }
+    *(uint8_t *)(newer + 1) = 1;
+    cr_assert_null(tr_session_create(newer, error));
+    cr_assert(strstr(error, "newer tickring"), "%s", error);
+}
+
+Test(sizes, so_does_a_test) {
+    char error[TR_ERROR_SIZE];
+    tr_test_config config = {.game = &yard_game};
+    tr_test_config *newer = sized(&config, sizeof config, sizeof config + GROWTH);
+    tr_test_config *given[] = {sized(&config, sizeof config, offsetof(tr_test_config, assets)),
+                               newer};
+    tr_test_player who = {0}, *stranger = sized(&who, sizeof who, sizeof who + GROWTH);
+    for (size_t i = 0; i < TR_COUNT(given); i++) {
+        tr_test *test = tr_test_create(given[i], error);
+        cr_assert(test, "%s", error);
+        *(uint8_t *)(stranger + 1) = (uint8_t)i;
+        cr_assert_eq(tr_test_join(test, stranger, NULL), i ? TR_NOBODY : 0);
+        tr_test_destroy(test);
+    }
+    *(uint8_t *)(newer + 1) = 1;
+    cr_assert_null(tr_test_create(newer, error));
+    cr_assert(strstr(error, "newer tickring"), "%s", error);
 }
 
 static tr_ray *short_ray;
