@@ -16,14 +16,14 @@ typedef enum part_kind {
     PART_KINDS
 } part_kind;
 
-enum { FACTS_MAX = 13, NAME_SIZE = FIELD_NAME_MAX + 1 };
+enum { FACTS_MAX = 14, NAME_SIZE = FIELD_NAME_MAX + 1 };
 
 static const char *const fact_names[PART_KINDS][FACTS_MAX] = {
     [PART_GAME] = {"max_players", "max_spectators", "rollback", "input_delay_ticks", "input_hz",
                    "roster_step", "roster_audience", "spectator_message", "message"},
     [PART_STRUCT] = {"capacity", "max_visible", "max_speed", "move", "shared", "solids"},
     [PART_FIELD] = {"kind", "size", "audience", "blend", "role", "step", "owner_step", "bits",
-                    "predicted", "once", "min", "max", "sticky"},
+                    "predicted", "once", "min", "max", "sticky", "length"},
     [PART_HITBOX] = {"min.x", "min.y", "min.z", "max.x", "max.y", "max.z", "tag", "radius", "when"},
     [PART_ASSET] = {"tr_asset_kind"},
 };
@@ -47,6 +47,18 @@ static void write_part(writer *out, part_kind kind, const char *name,
     }
 }
 
+/* Of a list's length among the fields that are sent, from 1. It is 0 for any other field. */
+static uint32_t length_place(const record *of, const tr_field *field) {
+    uint32_t place = 0;
+    for (const tr_field *f = of->fields; field->length && f < of->fields + of->field_count; f++) {
+        place += f->audience != TR_SERVER ? 1 : 0;
+        if (strcmp(f->name, field->length) == 0) {
+            break;
+        }
+    }
+    return place;
+}
+
 static void write_struct(writer *out, const record *of, const double facts[FACTS_MAX]) {
     write_part(out, PART_STRUCT, of->name, facts);
     for (const tr_field *f = of->fields; f < of->fields + of->field_count; f++) {
@@ -54,7 +66,7 @@ static void write_struct(writer *out, const record *of, const double facts[FACTS
             write_part(out, PART_FIELD, f->name,
                        (double[FACTS_MAX]){f->kind, f->size, f->audience, f->blend, f->role,
                                            f->step, f->owner_step, f->bits, f->predicted, f->once,
-                                           f->min, f->max, f->sticky});
+                                           f->min, f->max, f->sticky, length_place(of, f)});
         }
     }
 }
@@ -181,13 +193,14 @@ static const char *spell(const char *fact, double value, char number[NAME_SIZE])
         {"audience", {"TR_ALL", "TR_TEAM", "TR_OWNER"}},
         {"blend", {"TR_SNAP", "TR_LERP", "TR_ANGLE"}},
         {"role", {"none", "TR_POSITION", "TR_ORIENTATION", "TR_PARENT", "TR_OFFSET"}},
+        {"length", {"none"}},
     };
     for (size_t i = 0; i < TR_COUNT(enums) && value >= 0 && value <= TR_KIND_TEXT; i++) {
         if (strcmp(enums[i].fact, fact) == 0 && enums[i].words[(size_t)value]) {
             return enums[i].words[(size_t)value];
         }
     }
-    snprintf(number, NAME_SIZE, "%.7g", value);
+    snprintf(number, NAME_SIZE, "%s%.7g", strcmp(fact, "length") == 0 ? "sent field " : "", value);
     return number;
 }
 

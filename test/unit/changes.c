@@ -82,6 +82,23 @@ Test(changes, a_refused_upgrade_names_what_has_come_or_gone) {
     expect_refusal("note is no longer sent");
 }
 
+typedef struct shelf {
+    uint8_t few, many, items[8];
+} shelf;
+
+Test(changes, a_refused_upgrade_names_an_array_whose_length_has_changed) {
+    static tr_field of[] = {TR_FIELD(shelf, few), TR_FIELD(shelf, many),
+                            TR_FIELD(shelf, items, .length = "few")};
+    close_yard();
+    first.room = (tr_record)TR_RECORD(shelf, of);
+    r = rig_create(&first, (rig_config){0});
+    copy_yard();
+    of[2].length = "many";
+    expect_refusal("tr_room.items.length has changed from sent field 1 to sent field 2");
+    of[2].length = NULL;
+    expect_refusal("tr_room.items.length has changed from sent field 1 to none");
+}
+
 Test(changes, a_refused_upgrade_names_the_games_own_member) {
     game.max_spectators = TR_NO_SPECTATORS;
     expect_refusal("TR_GAME.max_spectators has changed from 2 to 0");
