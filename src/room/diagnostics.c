@@ -11,7 +11,31 @@ static void tell_start_log(room *r) {
     r->match->start_log[0] = '\0';
 }
 
+/* Whether a client that is acknowledging has more to come than one snapshot carries. With rollback
+ * the channel is always being sent again, so only what has yet to enter it tells. */
+static bool is_owed_events(room *r, tr_player player) {
+    seat *s = seat_connected(r, player);
+    if (!s || s->state != SEAT_GREETED) {
+        return false;
+    }
+    const channel *reliable = seat_channel(r, s);
+    return reliable->waited < r->schema->game.snapshot_hz &&
+           (r->schema->game.rollback ? backlog_size(r, s) > 0
+                                     : s->queued - reliable->cursor > CHUNK_SIZE_MAX);
+}
+
+static void check_closing(room *r) {
+    for (tr_player player = 0; player < (tr_player)r->schema->members; player++) {
+        if (is_owed_events(r, player)) {
+            world_mistake(r->world, MISTAKE_EVENTS_CUT_OFF, "tr_end_match");
+        }
+    }
+}
+
 void diagnostics_tell(room *r) {
+    if (room_tick(r) + 1 == r->world->header->closes_at) {
+        check_closing(r);
+    }
     if (r->match->start_log[0] && r->hooks.log) {
         tell_start_log(r);
     }

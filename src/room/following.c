@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "room/state.h"
 #include "sim/field.h"
+#include "sim/finite.h"
 
 room_progress room_get_progress(const room *r) {
     const world_header *header = r->world->header;
@@ -44,6 +45,8 @@ bool room_choose_next(room *r, void *settings) {
         return false;
     }
     keep_within_limits(&s->settings, settings);
+    state_undo_non_finite(&s->settings, settings, r->match->identity.settings, &r->world->mistakes,
+                          room_tick(r));
     return true;
 }
 

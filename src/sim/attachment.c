@@ -75,6 +75,17 @@ bool attachment_place(const tr_world *world, const entity_type *type, uint32_t t
     return true;
 }
 
+static void place_or_name(tr_world *world, uint32_t type, uint32_t index) {
+    const entity_type *of = &world->schema->types[type];
+    uint8_t *state = world_state(world, type, index);
+    tr_entity parent = *(const tr_entity *)(state + of->parent->offset);
+    if (!attachment_place(world, of, world->tables[type].slots[index].tag, state) &&
+        tr_get(world, parent, entity_type_index(parent))) {
+        mistakes_add(&world->mistakes,
+                     (mistake){MISTAKE_PARENTS, of->record.name, of->parent->name, tr_tick(world)});
+    }
+}
+
 void attachments_place(tr_world *world) {
     const schema *s = world->schema;
     if (!s->attaches) {
@@ -84,8 +95,7 @@ void attachments_place(tr_world *world) {
         const table *entities = &world->tables[type];
         for (uint32_t i = 0; s->types[type].parent && i < entities->count; i++) {
             if (entities->slots[i].tag & SLOT_LIVE) {
-                attachment_place(world, &s->types[type], entities->slots[i].tag,
-                                 world_state(world, type, i));
+                place_or_name(world, type, i);
             }
         }
     }

@@ -6,6 +6,7 @@
 #include "sim/abi.h"
 #include "sim/level_shapes.h"
 #include "sim/planes.h"
+#include "sim/rounding.h"
 #include "sim/surfaces.h"
 
 /* Sweeps use a ball that is this many metres thinner, so that it rolls over seams. */
@@ -196,7 +197,9 @@ tr_hit tr_level_bounce(const tr_level *level, const tr_ball *given, tr_vec3 *pos
     if (ball.rotation) {
         turn(ball.rotation, vec_sub(b.centre, from), ground, b.radius);
     }
+    const tr_vec3 start = *position;
     *position = vec_narrow(b.centre);
+    rounding_keep_ball_out(level, start, position);
     *velocity = vec_narrow(b.velocity);
     return b.hardest;
 }

@@ -18,6 +18,9 @@ typedef enum mistake_kind {
     MISTAKE_SHOT_SHAPE,
     MISTAKE_BOT_MESSAGES,
     MISTAKE_POSTS,
+    MISTAKE_COARSE_BALL,
+    MISTAKE_PARENTS,
+    MISTAKE_EVENTS_CUT_OFF,
 } mistake_kind;
 
 /* The names must last as long as the schema. */

@@ -3,6 +3,7 @@
 #include "sim/abi.h"
 #include "sim/box.h"
 #include "sim/convex.h"
+#include "sim/finite.h"
 #include "sim/level.h"
 #include "sim/step.h"
 #include "sim/surfaces.h"
@@ -154,7 +155,8 @@ static bool begin(mover *moving, shot_query *shot, const char *call) {
     const tr_ray *ray = &shot->ray;
     bool sound = shape_of(&(shape){0}, &shot->shape, ray->origin) && in_extent(ray->direction) &&
                  ray->range >= 0 && ray->range <= EXTENT_MAX;
-    if (!sound) {
+    bool finite = vec3_is_finite(ray->origin) && vec3_is_finite(ray->direction);
+    if (!mover_refuses(moving, call, finite) && !sound) {
         mistakes_add(moving->mistakes,
                      (mistake){MISTAKE_SHOT_SHAPE, call, .tick = moving->step.tick});
     }

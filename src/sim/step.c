@@ -14,8 +14,7 @@ static void note_mistake(const mover *moving, mistake_kind kind, const char *sub
     mistakes_add(moving->mistakes, (mistake){kind, subject, .tick = moving->step.tick});
 }
 
-/* Whether to ignore a call, given whether its arguments are finite. */
-static bool refuses(const mover *moving, const char *call, bool finite) {
+bool mover_refuses(const mover *moving, const char *call, bool finite) {
     if (finite || moving->lenient) {
         return false;
     }
@@ -55,7 +54,7 @@ void tr_step_despawn(tr_step *step) {
 void tr_step_push(tr_step *step, tr_vec3 displacement) {
     mover *moving = (mover *)step;
     tr_vec3 sum = tr_add(moving->pushed, displacement);
-    if (!refuses(moving, "tr_step_push", vec3_is_finite(sum))) {
+    if (!mover_refuses(moving, "tr_step_push", vec3_is_finite(sum))) {
         moving->pushed = sum;
     }
 }
@@ -95,7 +94,7 @@ tr_hit tr_step_shoot(tr_step *step, const tr_ray *given, uint32_t weapon) {
     tr_ray ray = abi_ray(given);
     bool finite =
         vec3_is_finite(ray.origin) && vec3_is_finite(ray.direction) && !__builtin_isnan(ray.range);
-    if (refuses(moving, "tr_step_shoot", finite)) {
+    if (mover_refuses(moving, "tr_step_shoot", finite)) {
         return (tr_hit){0};
     }
     if (!moving->driven || moving->shots == SHOTS_PER_TICK_MAX) {
@@ -179,7 +178,7 @@ bool mover_run(mover *moving, void *state, const void *input) {
     bool clamped = moving->asker.has_started ? mover_clamp(moving, from, position)
                                              : speed_clamp(type, from, position, moving->step.dt);
     tr_vec3 pushed = tr_add(*position, moving->pushed);
-    if (!refuses(moving, "tr_step_push", vec3_is_finite(pushed))) {
+    if (!mover_refuses(moving, "tr_step_push", vec3_is_finite(pushed))) {
         *position = pushed;
     }
     /* What it carries must go as far as it will be seen to have gone. */

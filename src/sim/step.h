@@ -65,3 +65,6 @@ typedef struct bot_call {
 
 /* Asks the game's bot for an input. */
 void bot_play(const schema *schema, bot_call *call, uint32_t *lanes);
+
+/* Whether to ignore a call, given whether its arguments are finite. If so, that is a mistake. */
+bool mover_refuses(const mover *moving, const char *call, bool finite);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "room/state.h"
+#include "room/transfer.h"
 #include "support/yard_rig.h"
 
 enum { PAGE = 4096, BURST = 256 << 10, PLENTY = 1 << 20 };
@@ -200,6 +201,28 @@ Test(bursts, a_burst_moves_with_its_image) {
     expect_all(count);
 }
 
+Test(bursts, a_burst_that_wraps_its_ring_goes_with_its_room_to_another_host) {
+    emit(BURST);
+    listen_for(5);
+    uint32_t count = emit(BURST);
+    const seat *s = seat_of(r->room, c->player);
+    cr_assert(!s->overflowed && s->queued - s->backlog_base > BACKLOG_SIZE);
+    size_t size = transfer_tail_size_max(r->room);
+    writer tail = {malloc(size), size};
+    transfer_write_tail(r->room, 0, 0, &tail);
+    char error[TR_ERROR_SIZE];
+    void *moved = memory_make(room_memory_size(r->schema));
+    cr_assert(transfer_unpack(r->schema, (bytes){tail.data}, (bytes){tail.data, tail.size}, moved,
+                              NULL, error),
+              "%s", error);
+    r->config.pages = NULL;
+    rig_recover(r, moved);
+    memory_free(moved);
+    free(tail.data);
+    listen_for(15);
+    expect_all(count);
+}
+
 Test(bursts, a_client_that_acknowledges_is_not_blamed_for_too_much) {
     rig_run(r, 1);
     size_t idle = pages_used();
@@ -232,4 +255,26 @@ Test(bursts, a_recovery_runs_only_the_ticks_since_the_last_savepoint) {
         cr_assert(world_hash(r->world) == hash && ticks_run <= 2 * 5, "%lu ticks", ticks_run);
     }
     cr_assert(r->counters.savepoints > 0 && c->status->state == TR_PLAYING);
+}
+
+Test(bursts, a_burst_that_a_match_ends_too_soon_for_is_named) {
+    rig_run(r, 1);
+    uint32_t count = emit(BURST);
+    tr_end_match(r->world, NULL);
+    listen_for(4);
+    cr_assert(got.events[NOTE] < count && c->status->reason == TR_MATCH_OVER);
+    cr_assert(strstr(r->told, "tr_end_match: the match closed with reliable events"), "%s",
+              r->told);
+    cr_assert_eq(r->counters.mistakes, 1);
+}
+
+Test(bursts, one_that_fits_before_the_close_arrives_and_a_deaf_client_is_no_mistake) {
+    rig_client *deaf = rig_add(r, 50);
+    rig_run(r, 1);
+    deaf->deaf = true;
+    uint32_t count = emit(BURST / 4);
+    tr_end_match(r->world, NULL);
+    listen_for(4);
+    cr_assert(got.events[NOTE] == count && c->status->reason == TR_MATCH_OVER);
+    cr_assert_eq(r->counters.mistakes, 0, "%s", r->told);
 }

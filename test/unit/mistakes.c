@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <math.h>
 
+#include "sim/attachment.h"
 #include "support/yard_rig.h"
 
 static rig *r;
@@ -150,6 +151,26 @@ Test(mistakes, a_shot_needs_a_finite_origin_and_direction_but_may_go_on_for_ever
         after_one_shove(shoot_wrongly, round);
         cr_assert(r->counters.shots == 1 && r->counters.mistakes == 2);
         expect_told_once("walker: tr_step_shoot: it was given NaN or infinity");
+    }
+}
+
+static void strike_wrongly(tr_step *step, void *entity, const void *pressed) {
+    (void)entity;
+    if (((const yard_input *)pressed)->shove) {
+        tr_shape fist = {.radius = 1};
+        tr_step_sweep(step, &fist, &(tr_ray){.origin.x = poison, .direction.z = -1, .range = 9}, 0);
+        tr_step_splash(step, &fist, &(tr_ray){.direction.z = poison, .range = 9}, 0);
+    }
+}
+
+Test(mistakes, a_sweep_or_a_splash_from_nowhere_is_as_grave_as_such_a_ray) {
+    for (int round = 0; round < 3; round++) {
+        after_one_shove(strike_wrongly, round);
+        cr_assert(r->counters.shots == 0 && r->counters.mistakes == 2);
+        const mistake *made = r->world->mistakes.first;
+        cr_assert(mistake_is_grave(&made[0]) && mistake_is_grave(&made[1]));
+        expect_told_once("walker: tr_step_sweep: it was given NaN or infinity");
+        expect_told_once("walker: tr_step_splash: it was given NaN or infinity");
     }
 }
 
@@ -310,4 +331,45 @@ Test(mistakes, an_infinity_that_can_be_meant_stays_and_so_does_whatever_never_le
     cr_assert(kept->gold == INFINITY && kept->best == INFINITY && isnan(kept->scratch));
     expect_told_once("purse.best: it is infinite, and clients receive another number");
     cr_assert_eq(r->counters.mistakes, 1);
+}
+
+static bool play_on_wrongly(const tr_world *world, void *settings) {
+    (void)world;
+    *(purse *)settings = (purse){NAN, 5};
+    return true;
+}
+
+Test(mistakes, the_next_match_keeps_a_setting_that_was_made_nan) {
+    game.settings = (tr_record)TR_RECORD(purse, prize_fields);
+    game.next_match = play_on_wrongly;
+    r = rig_create(&game, (rig_config){.option = "gold", .value = "7"});
+    tr_end_match(r->world, NULL);
+    purse next;
+    cr_assert(room_choose_next(r->room, &next));
+    cr_assert(next.gold == 7 && next.best == 5, "%g", next.gold);
+    rig_tick(r);
+    expect_told_once("purse.gold: it was set to NaN");
+}
+
+typedef struct hook {
+    tr_vec3 position;
+    tr_entity parent;
+} hook;
+
+Test(mistakes, an_entity_with_too_many_parents_or_a_loop_of_them_is_named) {
+    static const tr_field fields[] = {TR_FIELD(hook, position, .role = TR_POSITION),
+                                      TR_FIELD(hook, parent, .role = TR_PARENT)};
+    types[CRATE] = (tr_type){TR_RECORD(hook, fields), .capacity = 16};
+    open_yard();
+    tr_entity top = tr_spawn(r->world, CRATE, TR_NOBODY), last = top;
+    for (int i = 0; i < ATTACHMENT_DEPTH_MAX; i++) {
+        tr_entity child = tr_spawn(r->world, CRATE, TR_NOBODY);
+        ((hook *)tr_edit(r->world, child, CRATE))->parent = last;
+        last = child;
+    }
+    rig_tick(r);
+    cr_assert_eq(r->counters.mistakes, 0);
+    ((hook *)tr_edit(r->world, top, CRATE))->parent = last;
+    rig_tick(r);
+    expect_told_once("hook.parent: it leads to over 8 parents");
 }

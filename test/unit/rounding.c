@@ -126,6 +126,36 @@ Test(rounding, a_body_that_the_rules_have_put_half_a_step_into_the_floor_comes_o
     stage_close(&on);
 }
 
+static void roll(tr_step *step, void *entity, const void *pressed) {
+    (void)pressed;
+    runner *self = entity;
+    self->velocity = tr_v3(20, self->velocity.y - 20 * step->dt, 0);
+    tr_level_bounce(step->level, &(tr_ball){.radius = 0.03f}, &self->position, &self->velocity,
+                    step->dt);
+}
+
+Test(rounding, a_small_ball_goes_through_no_floor_or_wall_and_its_field_is_named) {
+    for (int i = 0; i < 80; i++) {
+        float height = 0.2f + 0.0065f * (float)i, wall = 30 + height;
+        boxes[0] = (tr_box){{-50, height - 0.02f, -50}, {50, height, 50}};
+        boxes[1] = (tr_box){{wall, -5, -50}, {wall + 0.02f, 9, 50}};
+        box_count = 2;
+        stage on;
+        const tr_game *game = game_with(i % 2 ? 0.25f : 0.5f);
+        type.move = roll;
+        stage_open(&on, game, NULL);
+        const runner *self = stage_join(&on, 0, NULL);
+        stage_run(&on, 200);
+        cr_assert(self->position.y > height && self->position.x < wall &&
+                      self->position.x > wall - 1,
+                  "case %d: at %g, %g", i, self->position.x, self->position.y);
+        char line[TR_ERROR_SIZE];
+        cr_assert(mistakes_next(&on.world->mistakes, line) &&
+                  strstr(line, "runner.position: its step is too coarse for tr_level_bounce"));
+        stage_close(&on);
+    }
+}
+
 static float any(tr_rng *rng, float low, float high, float multiple) {
     float value = tr_random_range(rng, low, high);
     return multiple > 0 ? roundf(value / multiple) * multiple : value;
