@@ -2,7 +2,7 @@
 // naming a build of Agones's own sdk-server, the stand-in passes everything on to that.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -10,7 +10,7 @@ import { describe, test } from 'node:test';
 
 import { buildArena } from './builds.js';
 import { childOf, freePort, run, serversIn, start, startBots, startServer } from './harness.js';
-import { tempDir, waitFor } from './harness.js';
+import { ROOT, tempDir, waitFor } from './harness.js';
 import { admin, KEY_FILE, openDatabase, startHost } from './stores.js';
 
 /** @import { Scope } from './harness.js' */
@@ -203,8 +203,10 @@ describe('Agones', { concurrency: 8 }, () => {
     assert.equal(count('/v1beta1/counters/players'), sent);
   });
 
-  test('a supervised crash keeps the allocation and the players', async (t) => {
-    const { server, status, count } = await underAgones(t, ['--supervise']);
+  test("with the fleet's arguments, a crash keeps the allocation and the players", async (t) => {
+    const fleet = readFileSync(join(ROOT, 'scripts/deploy/agones/fleet.yaml'), 'utf8');
+    const args = fleet.match(/^ +args: \[(.*)\]/m)?.[1].split(', ') ?? [];
+    const { server, status, count } = await underAgones(t, args.slice(1));
     const bots = startBots(t, server, ['--bots', 2]);
     await server.players(2);
     process.kill(childOf(server), 'SIGKILL');

@@ -147,7 +147,7 @@ test('the package names its libraries, and holds the unit and its settings', () 
 
 test('a package that would lack its pages is not made, and the error says what to run', () => {
   const clone = tempDir();
-  shell(`cp -r Makefile include src scripts ${clone}`);
+  shell(`cp -r Makefile include src scripts systemd docs ${clone}`);
   assert.throws(() => shell(`make -s -C ${clone} deb`), /lack the pages.*scripts\/deps.sh deb/);
 });
 
@@ -161,6 +161,14 @@ test('a library that is too old is named before anything of the server is compil
     () => shell(`make -s BUILD=${folder} ${object}`, { PKG_CONFIG_PATH: folder }),
     /liburing is version 2.1, and the server needs 2.3[^]*sqlite3 is version 3.37.2/,
   );
+});
+
+test('the container is started again after a crash, and by compose after a reboot', () => {
+  const deploy = (/** @type {string} */ name) =>
+    readFileSync(join(ROOT, 'scripts/deploy', name), 'utf8');
+  // Docker does not apply on-failure when its daemon starts.
+  assert.match(deploy('compose.yaml'), /^ +restart: (unless-stopped|always)$/m);
+  assert.match(deploy('Dockerfile'), /^ENV .*TICKRING_SUPERVISE=on/m);
 });
 
 test('uninstall removes every file, except a game that the operator added', () => {

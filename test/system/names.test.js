@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { freePort, run, serversIn, startBots, startServer, tempDir } from './harness.js';
@@ -105,6 +106,26 @@ describe('host names', { skip, concurrency: 4 }, () => {
     const next = await startServer(t, server.flags, { ...server.options, ...resolver(null) });
     await next.logged(/recovered 1 room with 2 players/);
     assert.deepEqual(await named(next), ['127.0.0.1', '[::1]']);
+    assert.equal((await bots.finish()).disconnects, 0);
+  });
+
+  test("nor do they wait for the database's name, or for the database", async (t) => {
+    const port = await freePort();
+    const store = ['--store', `postgresql://db.test:${port}/game?connect_timeout=60`];
+    const server = await startServer(t, store, resolver(''));
+    await server.logged(/cannot write, and will keep trying.*db.test/);
+    const bots = startBots(t, server, ['--bots', 2]);
+    await server.players(2);
+    const mute = createServer().listen(port, '127.0.0.1');
+    t.after(() => mute.close());
+    let running = server;
+    for (const hosts of [null, '127.0.0.1 db.test\n']) {
+      await running.stop('SIGKILL');
+      running = await startServer(t, store, { ...server.options, ...resolver(hosts) });
+      await running.logged(/recovered 1 room with 2 players/);
+      assert.match((await run(['upgrade', running.pid])).stdout, /keeping 1 room with 2 players/);
+      await running.logged(/upgraded/);
+    }
     assert.equal((await bots.finish()).disconnects, 0);
   });
 
