@@ -5,6 +5,8 @@
 #include "lobby/lobby.h"
 #include "runtime/watchdog.h"
 
+enum { BUILDERS_MIN = 2 }; /* beyond that, no more than there are workers */
+
 typedef struct builders builders;
 
 typedef struct builders_config {

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "runtime/builders.h"
 #include "runtime/files.h"
 #include "runtime/live_state.h"
 
@@ -77,20 +78,19 @@ bool recovery_needed(const char *directory) {
 }
 
 /* An image that must move is copied beside its old file, by each builder at once. */
-static bool has_space(const char *path, long rooms, char *error) {
+static bool has_space(const char *path, uint32_t builders, char *error) {
     struct stat file;
     struct statvfs disk;
     if (stat(path, &file) != 0 || statvfs(path, &disk) != 0) {
         return errno == ENOENT || fail(error, "%s: %s", path, strerror(errno));
     }
-    long builders = MIN(rooms, MAX(sysconf(_SC_NPROCESSORS_ONLN), 2));
-    uint64_t needed = (uint64_t)builders * (uint64_t)file.st_blocks * S_BLKSIZE;
+    uint64_t needed = builders * (uint64_t)file.st_blocks * S_BLKSIZE;
     return disk.f_blocks == 0 || disk.f_bavail * disk.f_frsize >= needed ||
            fail(error, "the run directory needs %" PRIu64 " bytes free, to rebuild its rooms in",
                 needed);
 }
 
-bool recovery_check(const char *directory, const schema *schema, uint64_t rules,
+bool recovery_check(const char *directory, const schema *schema, uint64_t rules, uint32_t workers,
                     char error[TR_ERROR_SIZE]) {
     char boot_id[LIVE_BOOT_ID_SIZE];
     if (!live_read_boot_id(boot_id, error)) {
@@ -99,6 +99,7 @@ bool recovery_check(const char *directory, const schema *schema, uint64_t rules,
     struct dirent **rooms = NULL;
     int count = scandir(directory, &rooms, is_room, NULL);
     bool fit = count >= 0 || fail(error, "cannot open %s: %s", directory, strerror(errno));
+    uint32_t builders = MIN((uint32_t)count, MAX(workers, BUILDERS_MIN));
     for (int i = 0; fit && i < count; i++) {
         char path[PATH_MAX + FILE_NAME_SIZE];
         snprintf(path, sizeof path, "%s/%s", directory, rooms[i]->d_name);
@@ -106,7 +107,7 @@ bool recovery_check(const char *directory, const schema *schema, uint64_t rules,
         fit = view.data
                   ? live_read(view, boot_id, &memory, error) &&
                         room_can_attach(schema, rules, memory, error) &&
-                        (image_moved_size(schema, memory) == 0 || has_space(path, count, error))
+                        (image_moved_size(schema, memory) == 0 || has_space(path, builders, error))
                   : errno == ENOENT || fail(error, "%s: %s", path, strerror(errno));
         files_unview(view);
     }

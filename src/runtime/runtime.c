@@ -12,7 +12,7 @@
 #include "runtime/socket_path.h"
 #include "runtime/worker.h"
 
-enum { JOINS_PATIENCE_MS = 6000, CLOSING_PATIENCE_MS = 5000, BUILDERS_MIN = 2 };
+enum { JOINS_PATIENCE_MS = 6000, CLOSING_PATIENCE_MS = 5000 };
 
 struct runtime {
     runtime_config config;

@@ -69,7 +69,8 @@ static bool can_take_over(const server *self, char error[TR_ERROR_SIZE]) {
     }
     levels *built = levels_open(directory, true);
     setup->schema->levels = built ? levels_cache(built) : NULL;
-    bool fit = recovery_check(directory, setup->schema, setup->module.rules, why);
+    bool fit = recovery_check(directory, setup->schema, setup->module.rules,
+                              (uint32_t)setup->settings.workers, why);
     levels_close(built);
     if (!fit && setup->settings.watch) {
         return fail(error, ROOMS_MUST_RESTART "%s", why);

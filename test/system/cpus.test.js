@@ -1,10 +1,12 @@
 // How many workers a server runs, and where, when its CPUs are shared or rationed.
 import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readFileSync, readdirSync } from 'node:fs';
-import { rmdirSync, writeFileSync } from 'node:fs';
+import { rmSync, rmdirSync, statSync, statfsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { run, startServer } from './harness.js';
+import { TICKRING, must, run, startServer, tempDir } from './harness.js';
+import { buildRelease, releaseMissing } from './release/installation.js';
+import { admin } from './stores.js';
 
 /** @param {string} status */
 const cpusIn = (status) => status.match(/^Cpus_allowed_list:\s+(\S+)$/m)?.[1] ?? '';
@@ -58,4 +60,42 @@ test('the workers follow the quota of a group above, and are not pinned', { skip
   assert.deepEqual(workerCpus(await starting), [ALLOWED]);
   const { stdout } = await run(['serve', '--check', '--workers', 3], { prefix });
   assert.match(stdout, /^workers = 3$/m);
+});
+
+// The release's rooms are laid out otherwise, so each is copied.
+test("an upgrade needs space for its own threads' copies, not for every CPU's", async (t) => {
+  if (releaseMissing || (await run(['-rm', 'true'], { program: 'unshare' })).status !== 0) {
+    return t.skip(releaseMissing || 'this needs user namespaces');
+  }
+  const [release, folder, runDir] = [await buildRelease(), tempDir(), tempDir()];
+  const program = join(folder, 'tickring');
+  symlinkSync(release.program, program);
+  writeFileSync(join(folder, 'online'), '0-63\n');
+  const script = `mount -t tmpfs -o size=64m tmpfs ${runDir} &&
+    mount -B ${folder}/online /sys/devices/system/cpu/online && exec "$@"`;
+  const prefix = ['unshare', '-rm', 'sh', '-c', script, 'sh'];
+  const flags = ['--workers', 1, '--max-players', 32, '--game', release.module('arena')];
+  const server = await startServer(t, flags, { program, prefix, runDir });
+  for (let i = 0; i < 32; i++) {
+    assert.equal((await admin(server, '/v1/rooms', {})).status, 201);
+  }
+  const inside = `/proc/${server.pid}/root${runDir}`;
+  const rooms = readdirSync(inside, { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith('.room'));
+  const roomBytes = Math.max(...rooms.map((name) => statSync(join(inside, name)).blocks * 512));
+  /** @param {number} count */
+  const leaveSpaceFor = async (count) => {
+    rmSync(join(inside, 'filler'), { force: true });
+    const { bavail, bsize } = statfsSync(inside);
+    await must('fallocate', ['-l', bavail * bsize - count * roomBytes, join(inside, 'filler')]);
+  };
+  rmSync(program);
+  symlinkSync(TICKRING, program);
+  await leaveSpaceFor(1);
+  assert.match((await run(['upgrade', server.pid])).stderr, /needs \d+ bytes free/);
+  await leaveSpaceFor(24);
+  const { stdout, stderr } = await run(['upgrade', server.pid]);
+  assert.match(stdout, /keeping 32 rooms/, stderr);
+  await server.until('being healthy', () => server.healthy());
+  assert.equal(await server.metric('tickring_rooms'), 32);
 });
