@@ -107,7 +107,7 @@ async function deliver() {
 
 // Saving the place together with its effects is what makes each post count once.
 async function readOutbox() {
-  const { posts, next } = await tickring(`/v1/outbox?after=${state.after}&wait_s=30`);
+  const { posts, next } = await tickring(`/v1/outbox?after=${state.after}&wait_s=30&int64=string`);
   for (const { kind, player, fields } of posts) {
     const account = state.accounts.find(({ id }) => String(id) === player);
     if (account && kind === 'quest_done') {

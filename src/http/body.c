@@ -4,6 +4,7 @@
 #include <sodium.h>
 
 #include "base/text.h"
+#include "sim/field.h"
 #include "store/json.h"
 
 json_t *body_member(const json_t *body, const char *key) {
@@ -60,14 +61,40 @@ bool query_read_int64_form(const http_request *request, bool *quoted, char error
            fail(error, "\"int64\" takes string or number");
 }
 
+static void write_elements(FILE *out, const json_t *value) {
+    if (json_is_string(value)) {
+        fputs(json_string_value(value), out);
+    } else if (!json_is_array(value)) {
+        json_dumpf(value, out, JSON_ENCODE_ANY | JSON_COMPACT);
+    }
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        fputs(i > 0 ? "," : "", out);
+        write_elements(out, json_array_get(value, i));
+    }
+}
+
+/* As --option takes it, to be freed. A backend may send back the arrays that it was given. */
+static char *setting_text(const tr_field *field, const json_t *value) {
+    if (json_is_array(value) && (!field || field->kind == TR_KIND_TEXT)) {
+        return json_dumps(value, JSON_COMPACT);
+    }
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (out) {
+        write_elements(out, value);
+        fclose(out);
+    }
+    return text;
+}
+
 bool body_read_mode(const json_t *body, const char *key, const record *settings, game_mode *out,
                     char error[TR_ERROR_SIZE]) {
     json_t *object = body_member(body, key), *value;
     bool valid = !object || json_is_object(object) || fail(error, "\"%s\" takes an object", key);
     const char *name;
     json_object_foreach(object, name, value) {
-        char *text = json_is_string(value) ? strdup(json_string_value(value))
-                                           : json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
+        char *text = setting_text(settings ? field_find(settings, name) : NULL, value);
         valid = valid && text && mode_set(settings, out, name, text, error);
         free(text);
     }

@@ -41,6 +41,8 @@ json_t *listing_state_json(const schema *s, const store_room *room) {
 
 static json_t *describe(const schema *s, const char *name, uint64_t players, uint64_t flags,
                         json_t *settings, json_t *state) {
+    record_json_quote_wide(&s->settings, settings); /* pages read this list */
+    record_json_quote_wide(&s->types[s->room_type].record, state);
     return json_pack("{ss sI si sb so so}", "name", name, "players", (json_int_t)players, "seats",
                      (int)s->game.max_players, "open", !(flags & STORE_ROOM_CLOSED), "settings",
                      settings, "state", state);
