@@ -45,6 +45,17 @@ static void list_own_addresses(const service_config *config, address reached, ad
     }
 }
 
+/* Returns how many, which is 0 if its name is no address. */
+static uint32_t list_addresses_of(const store_host *host, address servers[LOBBY_ADDRESSES_MAX]) {
+    uint32_t count = address_parse(host->address, &servers[0]) ? 1 : 0;
+    char others[sizeof host->others], *rest = memcpy(others, host->others, sizeof others);
+    while (rest && count > 0 && count < LOBBY_ADDRESSES_MAX &&
+           address_parse(strsep(&rest, " "), &servers[count])) {
+        count++;
+    }
+    return count;
+}
+
 static void refuse_build(http_request *request, const mint_job *job) {
     const tr_game *game = &job->config->schema->game;
     const char *own = store_build(job->config->store);
@@ -71,9 +82,9 @@ minted_token mint_at(const service_config *config, const http_request *request,
     order.timeout_s = config->no_timeouts ? -1 : 0; /* never, or the default */
     order.user.match = place->match ? place->match : order.user.match;
     order.servers = servers;
-    order.server_count = 1;
+    order.server_count = place->elsewhere ? list_addresses_of(&place->host, servers) : 0;
     minted_token minted = {.place = *place};
-    if (!place->elsewhere || !address_parse(place->host.address, &servers[0])) {
+    if (order.server_count == 0) {
         minted.place = store_own_place(config->store);
         list_own_addresses(config, http_local(request), servers);
         order.server_count = config->address_count;

@@ -83,19 +83,30 @@ static const char *find_play_url(const char *page, char url[PATH_MAX + 16]) {
     return url;
 }
 
+static const char *list_other_addresses(const lobby_config *own, char text[STORE_OTHERS_SIZE]) {
+    static_assert(LOBBY_ADDRESSES_MAX * TR_ADDRESS_SIZE <= STORE_OTHERS_SIZE, "they all fit");
+    char *end = text, one[TR_ADDRESS_SIZE];
+    *end = '\0';
+    for (uint32_t i = 1; i < own->address_count; i++) {
+        end = stpcpy(stpcpy(end, i > 1 ? " " : ""), address_format(&own->addresses[i], one));
+    }
+    return text;
+}
+
 static bool open_store(subsystems *self, const handover *before, char error[TR_ERROR_SIZE]) {
     const settings *given = &self->setup->settings;
     self->config.lobby_wakeup = eventfd(0, EFD_CLOEXEC);
     if (self->config.lobby_wakeup < 0) {
         return fail(error, "cannot make an eventfd: %s", strerror(errno));
     }
-    char name[TR_ADDRESS_SIZE], play_url[PATH_MAX + 16];
+    char name[TR_ADDRESS_SIZE], others[STORE_OTHERS_SIZE], play_url[PATH_MAX + 16];
     store_config config = {
         .schema = self->setup->schema,
         .url = given->store,
         .data_dir = given->data_dir,
         .run_dir = self->live_directory,
         .address = address_format(&self->config.lobby.addresses[0], name),
+        .others = list_other_addresses(&self->config.lobby, others),
         .play_url = find_play_url(given->public_url, play_url),
         .fleet = hash_bytes(self->setup->key, KEY_SIZE, given->protocol_id),
         .max_players = 2 * (uint32_t)given->max_players,

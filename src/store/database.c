@@ -132,7 +132,7 @@ static bool has_table(database *db, const char *name, bool *has) {
 
 static bool migrate(database *db) {
     bool migrated;
-    if (!has_table(db, "tickring_moves", &migrated)) {
+    if (!has_table(db, "tickring_addresses", &migrated)) {
         return false;
     }
     if (migrated || run_plain(db, tables_version_2, NULL)) {

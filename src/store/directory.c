@@ -1,5 +1,6 @@
 #include "store/directory.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/text.h"
@@ -54,6 +55,7 @@ static const struct {
     {"DELETE FROM tickring_tokens WHERE expires_ms < {now} - $1", HOUR_MS},
     {"DELETE FROM tickring_hosts WHERE expires_ms < {now} - $1", HOUR_MS},
     {"DELETE FROM tickring_builds WHERE expires_ms < {now} - $1", 0},
+    {"DELETE FROM tickring_addresses WHERE expires_ms < {now} - $1", 0},
     {"DELETE FROM tickring_rooms WHERE expires_ms < {now} - $1", MINUTE_MS},
     {"DELETE FROM tickring_matches WHERE expires_ms < {now} - $1", DIRECTORY_NAME_SPENT_MS},
     {"DELETE FROM tickring_matches WHERE ordered = 0 AND expires_ms < {now} - $1", 0},
@@ -61,6 +63,14 @@ static const struct {
      (int64_t)STORE_MOVE_KEPT_DAYS * 24 * HOUR_MS},
     {"DELETE FROM tickring_evictions WHERE expires_ms < {now} - $1", 0},
 };
+
+store_host directory_read_host(const sql_row *row) {
+    store_host host;
+    snprintf(host.address, sizeof host.address, "%s", sql_row_text(row, HOST_COLUMN_ADDRESS));
+    snprintf(host.play_url, sizeof host.play_url, "%s", sql_row_text(row, HOST_COLUMN_PLAY_URL));
+    snprintf(host.others, sizeof host.others, "%s", sql_row_text(row, HOST_COLUMN_OTHERS) ?: "");
+    return host;
+}
 
 /* ---- The lobby's thread -------------------------------------------------------------------- */
 

@@ -24,6 +24,11 @@ enum { DIRECTORY_NAME_SPENT_MS = 3600 * SECOND_MS }; /* as in the lobby */
 #define HOST_BUILD(unknown)                                                                        \
     "coalesce((SELECT b.build FROM tickring_builds b"                                              \
     " WHERE b.game = h.game AND b.address = h.address AND b.expires_ms > {now}), " unknown ")"
+/* What a statement that finds a host `h` returns first. */
+#define HOST_COLUMNS                                                                               \
+    "h.address, h.play_url, (SELECT a.others FROM tickring_addresses a"                            \
+    " WHERE a.game = h.game AND a.address = h.address AND a.expires_ms > {now})"
+enum { HOST_COLUMN_ADDRESS, HOST_COLUMN_PLAY_URL, HOST_COLUMN_OTHERS, HOST_COLUMN_COUNT };
 #define ROOM_STANDS                                                                                \
     "(r.expires_ms > {now} AND EXISTS"                                                             \
     " (SELECT 1 FROM tickring_hosts h WHERE h.address = r.host AND " HOST_KEEPS_NAMES "))"
@@ -45,6 +50,8 @@ typedef struct store_directory {
     store_room *offered; /* its copy of `rooms`, as large */
     uint64_t sweep_ms;
 } store_directory;
+
+store_host directory_read_host(const sql_row *row);
 
 /* From the lobby's thread: store_port's `publish`. */
 void directory_publish(void *context, const store_listing *listing);

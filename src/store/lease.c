@@ -12,28 +12,37 @@ static const char renew_host_sql[] =
 
 static const char remove_host_sql[] = "DELETE FROM tickring_hosts WHERE game = $1 AND address = $2";
 
-/* It expires in case a host of release 1.0.0, which writes none, takes this address. */
-enum { BUILD_NAMED_MS = 30000, BUILD_RENEW_MS = 10000 };
+/* These expire in case a host of release 1.0.0, which writes none, takes this address. */
+enum { DETAILS_KEPT_MS = 30000, DETAILS_RENEW_MS = 10000 };
 
 static const char name_build_sql[] =
     "INSERT INTO tickring_builds (game, address, build, expires_ms)"
     " VALUES ($1, $2, $3, {now} + $4) ON CONFLICT (game, address) DO UPDATE SET"
     "  build = excluded.build, expires_ms = excluded.expires_ms";
 
+static const char list_addresses_sql[] =
+    "INSERT INTO tickring_addresses (game, address, others, expires_ms)"
+    " VALUES ($1, $2, $3, {now} + $4) ON CONFLICT (game, address) DO UPDATE SET"
+    "  others = excluded.others, expires_ms = excluded.expires_ms";
+
 static const char find_company_sql[] =
     "SELECT 1 FROM tickring_hosts WHERE fleet = $1 AND address <> $2 LIMIT 1";
 
+static bool write_detail(store *self, const char *sql, const char *text) {
+    sql_statement statement = {.sql = sql,
+                               .parameters = {{sql_text(self->game), sql_text(self->host.address),
+                                               sql_text(text), sql_integer(DETAILS_KEPT_MS)}}};
+    return database_execute(&self->db, &statement);
+}
+
 /* Before the lease, so that a host is never offered under the name of the build before. */
-static bool name_build(store *self) {
-    if (lease_held(&self->lease) && monotonic_ms() < self->lease.name_build_ms) {
+static bool write_details(store *self) {
+    if (lease_held(&self->lease) && monotonic_ms() < self->lease.details_ms) {
         return true;
     }
-    sql_statement statement = {
-        .sql = name_build_sql,
-        .parameters = {{sql_text(self->game), sql_text(self->host.address), sql_text(self->build),
-                        sql_integer(BUILD_NAMED_MS)}}};
-    self->lease.name_build_ms = monotonic_ms() + BUILD_RENEW_MS;
-    return database_execute(&self->db, &statement);
+    self->lease.details_ms = monotonic_ms() + DETAILS_RENEW_MS;
+    return write_detail(self, name_build_sql, self->build) &&
+           (!self->host.others[0] || write_detail(self, list_addresses_sql, self->host.others));
 }
 
 void lease_look_for_company(store *self) {
@@ -71,7 +80,7 @@ bool lease_renew(store *self, const store_listing *listing) {
     store_lease *lease = &self->lease;
     lease->sure_until_ms = monotonic_ms() + LEASE_MS;
     sql_rows renewed = {0};
-    bool worked = name_build(self) && database_query(&self->db, &statement, &renewed);
+    bool worked = write_details(self) && database_query(&self->db, &statement, &renewed);
     lease->expires_unix_ms = renewed.count > 0 ? (int64_t)sql_row_number(&renewed.at[0], 0) : 0;
     if (renewed.count > 0) {
         self->directory.others_take_orders = sql_row_number(&renewed.at[0], 1) != 0;

@@ -10,9 +10,9 @@ enum { LEASE_MS = 3000, LEASE_RENEW_MS = 750 };
 typedef struct store_lease {
     int64_t expires_unix_ms; /* by the database's clock; 0 unless the last renewal worked */
     uint64_t renewed_ms, renew_ms;
-    uint64_t sure_until_ms;          /* it has not ended before this, by our own clock */
-    _Atomic uint64_t take_over_ms;   /* the reader reads it too */
-    uint64_t name_build_ms, look_ms; /* when each is next due */
+    uint64_t sure_until_ms;        /* it has not ended before this, by our own clock */
+    _Atomic uint64_t take_over_ms; /* the reader reads it too */
+    uint64_t details_ms, look_ms;  /* when each is next due */
     bool alone; /* it has no use for a lease until another process opens this SQLite file */
 } store_lease;
 

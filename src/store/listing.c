@@ -23,12 +23,12 @@ enum { COLUMN_NAME, COLUMN_PLAYERS, COLUMN_FLAGS, COLUMN_SETTINGS, COLUMN_STATE 
 
 static_assert(STORE_ROOM_TAKES_PARTIES == 4, "this statement has no parameter left for it");
 static const char find_fit_sql[] =
-    "SELECT h.address, h.play_url" OTHERS_ROOMS " AND r.free_seats >= $6"
+    "SELECT " HOST_COLUMNS OTHERS_ROOMS " AND r.free_seats >= $6"
     " AND m.settings @> CAST($7 AS JSONB) AND m.open & 4 <> 0"
-    " GROUP BY h.address, h.play_url ORDER BY min(r.free_seats), random() LIMIT $5";
+    " GROUP BY h.game, h.address ORDER BY min(r.free_seats), random() LIMIT $5";
 
 /* At random, in proportion to free seats, so that a rush does not all land on one host. */
-static const char find_space_sql[] = "SELECT h.address, h.play_url FROM tickring_hosts h"
+static const char find_space_sql[] = "SELECT " HOST_COLUMNS " FROM tickring_hosts h"
                                      " WHERE h.free_seats >= $6 AND " OTHER_HOST
                                      " ORDER BY -ln(1 - random()) / h.free_seats LIMIT $5";
 
@@ -129,10 +129,7 @@ static void read_hosts(store *self, const void *question, void *answer) {
     sql_rows rows;
     database_query(&self->reader.db, &statement, &rows);
     for (; found->count < rows.count; found->count++) {
-        store_host *host = &found->at[found->count];
-        const sql_row *row = &rows.at[found->count];
-        snprintf(host->address, sizeof host->address, "%s", sql_row_text(row, 0));
-        snprintf(host->play_url, sizeof host->play_url, "%s", sql_row_text(row, 1));
+        found->at[found->count] = directory_read_host(&rows.at[found->count]);
     }
     sql_rows_free(&rows);
 }

@@ -15,7 +15,7 @@ enum {
  * $6 is set just after an outage, which lets every row lapse. A match whose row outlasts its host's
  * was running at that host's last renewal. */
 static const char find_order_sql[] =
-    "SELECT h.address, h.play_url, m.id, m.host, CASE"
+    "SELECT " HOST_COLUMNS ", m.id, m.host, CASE"
     "  WHEN EXISTS (SELECT 1 FROM tickring_results r WHERE r.game = $1 AND r.id = m.id) THEN 'over'"
     "  WHEN m.expires_ms > {now} AND h.address IS NOT NULL THEN 'running'"
     "  WHEN $6 = 1 OR (m.expires_ms >= h.expires_ms AND h.expires_ms > {now} - $5) THEN 'silent'"
@@ -27,7 +27,7 @@ static const char find_order_sql[] =
     "  AND m.expires_ms > {now} - $4";
 
 static const char find_room_sql[] =
-    "SELECT h.address, h.play_url FROM tickring_rooms r JOIN tickring_hosts h ON h.address = r.host"
+    "SELECT " HOST_COLUMNS " FROM tickring_rooms r JOIN tickring_hosts h ON h.address = r.host"
     " WHERE r.game = $1 AND r.fleet = $2 AND r.name = $3 AND r.expires_ms > {now} + $4"
     "  AND " HOST_KEEPS_NAMES;
 
@@ -39,25 +39,24 @@ static const char promise_room_sql[] =
 
 /* At random, in proportion to free seats, so that a rush does not all land on one host. */
 static const char find_space_sql[] =
-    "SELECT h.address, h.play_url FROM tickring_hosts h"
+    "SELECT " HOST_COLUMNS " FROM tickring_hosts h"
     " WHERE h.address <> $3 AND h.free_seats > 0 AND " HOST_OFFERED
     " AND " HOST_BUILD("$4") " = $4"
                              " ORDER BY -ln(1 - random()) / h.free_seats LIMIT 1";
 
 /* Another host of build $4, even a full one, or one that may be restarting. */
 static const char find_build_sql[] =
-    "SELECT h.address, h.play_url, CASE WHEN h.expires_ms > {now} THEN 1 ELSE 0 END"
+    "SELECT " HOST_COLUMNS ", CASE WHEN h.expires_ms > {now} THEN 1 ELSE 0 END AS leased"
     " FROM tickring_hosts h WHERE h.game = $1 AND h.fleet = $2 AND h.address <> $3"
     "  AND " HOST_BUILD("''") " = $4 AND h.draining = 0 AND h.expires_ms > {now} - $5"
-                              " ORDER BY 3 DESC, h.address LIMIT 1";
+                              " ORDER BY leased DESC, h.address LIMIT 1";
 
 static const char runs_other_build_sql[] =
     "SELECT 1 FROM tickring_hosts h WHERE h.game = $1 AND h.address = $2"
     " AND " HOST_BUILD("$3") " <> $3";
 
-/* What those that find a host return; only find_order_sql has the last three. */
-enum { COLUMN_ADDRESS, COLUMN_PLAY_URL, COLUMN_MATCH, COLUMN_ORDER_HOST, COLUMN_STATE };
-enum { COLUMN_LEASED = 2 }; /* of find_build_sql */
+enum { COLUMN_MATCH = HOST_COLUMN_COUNT, COLUMN_ORDER_HOST, COLUMN_STATE }; /* of find_order_sql */
+enum { COLUMN_LEASED = HOST_COLUMN_COUNT };                                 /* of find_build_sql */
 
 typedef struct question {
     store_room room;
@@ -71,17 +70,12 @@ typedef struct question {
 
 /* ---- On the reader's thread ---------------------------------------------------------------- */
 
-static void read_host(const sql_row *row, store_host *host) {
-    snprintf(host->address, sizeof host->address, "%s", sql_row_text(row, COLUMN_ADDRESS));
-    snprintf(host->play_url, sizeof host->play_url, "%s", sql_row_text(row, COLUMN_PLAY_URL));
-}
-
 /* Leaves `host` alone if there is no such host, or no answer. */
 static bool find_host(store *self, const sql_statement *statement, store_host *host) {
     sql_rows hosts;
     bool found = database_query(&self->reader.db, statement, &hosts) && hosts.count > 0;
     if (found) {
-        read_host(&hosts.at[0], host);
+        *host = directory_read_host(&hosts.at[0]);
     }
     sql_rows_free(&hosts);
     return found;
@@ -151,7 +145,7 @@ static bool follow_order(store *self, const question *wanted, const sql_row *ord
     if (strcmp(state, "silent") == 0) {
         place->unknown = "the host of that match is not answering: try again shortly";
     } else if (strcmp(state, "over") != 0) {
-        read_host(order, &place->host);
+        place->host = directory_read_host(order);
     }
     return true;
 }
@@ -203,7 +197,7 @@ static bool find_build(store *self, const question *wanted, store_place *place) 
     bool answered = database_query(&self->reader.db, &statement, &hosts);
     bool found = hosts.count > 0 && sql_row_number(&hosts.at[0], COLUMN_LEASED);
     if (found) {
-        read_host(&hosts.at[0], &place->host);
+        place->host = directory_read_host(&hosts.at[0]);
     } else if (answered && hosts.count == 0 && lease_may_take_over(&self->lease)) {
         place->build = BUILD_NOT_SERVED;
     } else {

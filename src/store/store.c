@@ -275,6 +275,7 @@ static void destroy(store *self) {
 
 static void name_host(store_host *host, const store_config *config) {
     snprintf(host->address, sizeof host->address, "%s", config->address);
+    snprintf(host->others, sizeof host->others, "%s", config->others ?: "");
     if (config->play_url && *config->play_url) {
         snprintf(host->play_url, sizeof host->play_url, "%s", config->play_url);
     } else {

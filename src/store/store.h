@@ -25,7 +25,7 @@
 typedef struct store store;
 
 enum { STORE_ADDRESS_SIZE = 264, STORE_URL_SIZE = 512, STORE_PAGE_MAX = 1000 };
-enum { STORE_OUTBOX_DAYS = 7 };
+enum { STORE_OTHERS_SIZE = 512, STORE_OUTBOX_DAYS = 7 };
 
 /* Strings are copied. */
 typedef struct store_config {
@@ -34,6 +34,7 @@ typedef struct store_config {
     const char *data_dir; /* exists */
     const char *run_dir;  /* exists, and is this host's alone */
     const char *address;  /* the public HOST:PORT, which is also this host's name */
+    const char *others;   /* its further public addresses, with spaces between; may be NULL */
     const char *play_url; /* the WebSocket for browsers; NULL for ws://ADDRESS/v1/play */
     uint64_t fleet;       /* a hash of the key and protocol id: equal hosts share their players */
     uint32_t max_players; /* the most members and pending joins at once, over all workers */
@@ -83,6 +84,7 @@ void store_stop_reading(store *self);
 
 typedef struct store_host {
     char address[STORE_ADDRESS_SIZE], play_url[STORE_URL_SIZE];
+    char others[STORE_OTHERS_SIZE]; /* as in store_config */
 } store_host;
 
 typedef struct store_place {

@@ -49,4 +49,7 @@ const char tables_version_2[] =
     "CREATE TABLE IF NOT EXISTS tickring_moves ("
     " game TEXT NOT NULL, id TEXT NOT NULL, taken INTEGER NOT NULL, decided_ms BIGINT NOT NULL,"
     " PRIMARY KEY (game, id));"
+    "CREATE TABLE IF NOT EXISTS tickring_addresses ("
+    " game TEXT NOT NULL, address TEXT NOT NULL, others TEXT NOT NULL, expires_ms BIGINT NOT NULL,"
+    " PRIMARY KEY (game, address));"
     "COMMIT";

@@ -6,6 +6,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { freePort, run, serversIn, startBots, startServer, tempDir } from './harness.js';
+import { admin, openDatabase, play, startHost } from './stores.js';
 
 const skip = spawnSync('unshare', ['-rm', 'true']).status !== 0 && 'this needs user namespaces';
 const BOTH = '::1 play.test\n127.0.0.1 play.test\n';
@@ -127,6 +128,24 @@ describe('host names', { skip, concurrency: 4 }, () => {
       await running.logged(/upgraded/);
     }
     assert.equal((await bots.finish()).disconnects, 0);
+  });
+
+  test("another host's tokens hold both families too", async (t) => {
+    const database = await openDatabase(t, 'PostgreSQL');
+    const port = await freePort();
+    const both = [`127.0.0.1:${port}`, `[::1]:${port}`];
+    const flags = ['--bind', '127.0.0.1', ...both.flatMap((at) => ['--public-address', at])];
+    const home = await startHost(t, database, flags, { port });
+    const other = await startHost(t, database);
+    /** @param {{ token: string }} issued */
+    const serversOf = ({ token }) => serversIn(Buffer.from(token, 'base64'));
+    await admin(home, '/v1/rooms', { name: 'den', matchmade: true });
+    await database.gives('SELECT count(*) FROM tickring_matches WHERE open & 4 <> 0', 1);
+    const issued = (await admin(other, '/v1/tokens', { id: 1, room: 'den' })).body;
+    assert.deepEqual(serversOf(issued), both);
+    assert.equal((await play(t, issued)).room, 'den');
+    const party = (await admin(other, '/v1/match', { players: [{ id: 2 }] })).body;
+    assert.deepEqual(serversOf(party.tokens[0]), both);
   });
 
   test('an upgrade takes up a changed name, and is refused for one never found', async (t) => {
