@@ -1,12 +1,11 @@
 #include "http/backend.h"
 
-#include <semaphore.h>
-
 #include "base/text.h"
 #include "base/units.h"
 #include "http/admin.h"
 #include "http/body.h"
 #include "http/mint.h"
+#include "runtime/await.h"
 #include "runtime/clock.h"
 #include "store/json.h"
 
@@ -98,7 +97,8 @@ static void order_room(const service_config *config, room_request *asked) {
         clock_sleep(GATE_POLL_MS * MS_NS);
         runtime_call(config->runtime, place_order, asked);
     }
-    while (asked->result == ORDER_TAKEN && sem_wait(&asked->done) != 0) {
+    if (asked->result == ORDER_TAKEN) {
+        await_semaphore(&asked->done);
     }
     sem_destroy(&asked->done);
 }

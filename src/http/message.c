@@ -1,11 +1,11 @@
 #include "http/message.h"
 
 #include <math.h>
-#include <semaphore.h>
 
 #include "base/text.h"
 #include "http/body.h"
 #include "http/service.h"
+#include "runtime/await.h"
 #include "runtime/clock.h"
 #include "sim/field.h"
 #include "sim/record.h"
@@ -150,8 +150,7 @@ static void send_to_room(const service_config *config, message_job *job) {
     job->order.done = note_outcome;
     job->order.context = job;
     runtime_call(config->runtime, pass_to_lobby, &job->order);
-    while (sem_wait(&job->answered) != 0) {
-    }
+    await_semaphore(&job->answered);
     sem_destroy(&job->answered);
 }
 

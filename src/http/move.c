@@ -1,10 +1,9 @@
 #include "http/move.h"
 
-#include <semaphore.h>
-
 #include "base/text.h"
 #include "http/body.h"
 #include "http/service.h"
+#include "runtime/await.h"
 
 typedef struct move_job {
     move_order order;
@@ -71,8 +70,7 @@ void move_serve(http_request *request, void *context) {
     }
     sem_init(&job.answered, false, 0);
     runtime_call(config->runtime, start_move, &job);
-    while (sem_wait(&job.answered) != 0) {
-    }
+    await_semaphore(&job.answered);
     sem_destroy(&job.answered);
     const char *name = job.order.room;
     if (job.result == MOVE_NO_ROOM) {

@@ -204,11 +204,6 @@ static bool open_on_thread(io_thread *self, char error[TR_ERROR_SIZE]) {
            self->role->open(self, error);
 }
 
-void await_semaphore(sem_t *semaphore) {
-    while (sem_wait(semaphore) != 0) {
-    }
-}
-
 static void *run(void *context) {
     io_thread *self = context;
     watchdog_enter(self->heartbeat);

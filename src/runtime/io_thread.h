@@ -3,9 +3,9 @@
 #pragma once
 
 #include <pthread.h>
-#include <semaphore.h>
 
 #include "base/spsc.h"
+#include "runtime/await.h"
 #include "runtime/datagram_path.h"
 #include "runtime/published.h"
 #include "runtime/stream.h"
@@ -74,6 +74,3 @@ bool io_thread_read_queues(io_thread *self);
 void io_thread_finish_turn(io_thread *self);
 /* From any thread. */
 runtime_io io_thread_get_io(const io_thread *self);
-
-/* sem_wait, through any signal. */
-void await_semaphore(sem_t *semaphore);
