@@ -1,6 +1,6 @@
 /* An admission's life. Its state decides which list it is in and which totals count it, and
  * admission_move keeps those in step. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include <assert.h>
 #include <inttypes.h>

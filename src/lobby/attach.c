@@ -1,7 +1,7 @@
 /* From a built room to a running one. A room is first built in a block, away from the lobby's
  * thread, from an order (opening.c) or from an image (recovery.c). Attaching then reads the block
  * alone. A block holds the room's memory, the ids of the reserved players, and the holds. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

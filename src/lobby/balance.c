@@ -1,7 +1,7 @@
 /* Moves rooms from the busiest shard to the idlest. Three things keep that from flapping: the loads
  * must differ much and for a while, a move must at least halve the difference if it overshoots, and
  * a room that has moved stays for a time. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 enum { UNEVEN_MS = 1000, SETTLED_S = 30, ROOMS_AT_ONCE = 32 };
 

@@ -1,6 +1,6 @@
 /* A drain that moves each room to another host. A match that moves has no reason to end, so its
  * rules hear of the drain only if it has been unable to for a while. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 /* The lobby's calls to its fleet, and the one of them that decides a move. A room has at most one
  * call that counts, so the result of any earlier one is passed over. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* From a token to an admission: the netcode handshake, and a WebSocket's first message. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "lobby/move_message.h"
+#include "lobby/moves.h"
 #include "room/transfer.h"
 
 enum { INCOMING_MAX = 64, TAIL_PATIENCE_S = 5 };

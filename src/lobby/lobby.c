@@ -1,5 +1,5 @@
 /* The lobby's life and its inputs: time, datagrams and reports. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include <assert.h>
 #include <stdlib.h>

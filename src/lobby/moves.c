@@ -1,7 +1,7 @@
 /* What every move has in common: the room is parked, and then runs on a shard of this host or on
  * another host. A parked room keeps its seated admissions. Whatever would be asked of its shard is
  * only noted, in those and in the listing, and is asked once it runs again. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "lobby/move_message.h"
+#include "lobby/moves.h"
 #include "room/journal.h"
 #include "room/transfer.h"
 

@@ -1,7 +1,7 @@
 /* From an admission to a seat, and back. A player's admissions take turns: a new one either takes
  * over the seat, claim and all, or waits for the old one to leave and only then asks for the
  * profile. So no profile is loaded before the last save, and none is saved before it is loaded. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include <assert.h>
 #include <inttypes.h>

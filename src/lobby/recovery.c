@@ -1,7 +1,7 @@
 /* Rooms from an image. What needs no rules is done at once, for every image before any is loaded:
  * faults are dealt with, and clients are listed so that they can be kept from timing out. Each room
  * then runs as soon as it has been loaded. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* What is left of a room that has gone to another host. Each of its clients is told where, for as
  * long as it may be asking; and a token that names the room here is exchanged for one that leads
  * there. The block stays until the clients have heard, so that they also do after a crash. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include <stdlib.h>
 

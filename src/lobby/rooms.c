@@ -1,5 +1,5 @@
 /* The lobby's list of rooms: their seats, taken and promised, and when each is to stop. */
-#include "lobby/state.h"
+#include "lobby/moves.h"
 
 #include <assert.h>
 #include <stdlib.h>
