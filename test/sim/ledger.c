@@ -77,7 +77,7 @@ static void check_echo(actor *p, const echo *got) {
                  " after message %" PRIu32 " of token %" PRIu32,
                  p->index, got->number, got->session, last->number, last->session);
     }
-    now->flooded_until = got->more ? now->status->snapshots : now->flooded_until;
+    now->held_up_until = got->more ? now->status->snapshots : now->held_up_until;
     *last = *got;
 }
 
@@ -111,11 +111,11 @@ void ledger_settle(actor *p) {
     sim *s = p->sim;
     session *now = &p->session;
     if (s->now_ns < p->dark_until_ns[UP]) {
-        now->flooded_until = now->status->snapshots;
+        now->held_up_until = now->status->snapshots;
     }
     for (; now->heard_settled < now->heard_count; now->heard_settled++) {
         const heard *one = &now->heard[now->heard_settled % HEARD_KEPT];
-        uint64_t since = latest(one->snapshots, now->flooded_until);
+        uint64_t since = latest(one->snapshots, now->held_up_until);
         if (now->status->snapshots - since < SETTLED_S * s->schema->game.snapshot_hz) {
             return;
         }

@@ -16,27 +16,16 @@ bool ownership_is_unsure(const host *h, const truth *of) {
     return of->memory[h->index] && is_undecided(of->memory[h->index]);
 }
 
-/* NULL unless that seat has a client, and an actor's present session is it. */
-static actor *actor_in(sim *s, const truth *of, tr_player player) {
-    const tr_player_info *info = room_member(of->live, player);
-    if (!info || info->bot || !seat_connected(of->live, player)) {
-        return NULL;
-    }
-    actor *p = &s->actors[info->id - FIRST_PLAYER_ID];
-    return actor_is_playing(p) && truth_of_actor(p) == of ? p : NULL;
-}
-
 static void check_arrivals(sim *s, const truth *of) {
     for (tr_player player = 0; player < (tr_player)s->schema->members; player++) {
         const tr_player_info *info = room_member(of->live, player);
-        if (info && !info->bot && seat_connected(of->live, player)) {
-            const connection_record *record = room_connection(of->live, player);
-            excuses_arrived(&s->actors[info->id - FIRST_PLAYER_ID], of->owner,
-                            record->link.path.peer.port);
-        }
-        const actor *p = actor_in(s, of, player);
-        if (!p) {
+        if (!info || info->bot || !seat_connected(of->live, player)) {
             continue;
+        }
+        actor *p = &s->actors[info->id - FIRST_PLAYER_ID];
+        excuses_arrived(p, of->owner, room_connection(of->live, player)->link.path.peer.port);
+        if (!actor_is_playing(p) || truth_of_actor(p) != of) {
+            continue; /* the seat is of an earlier session */
         }
         if (!p->session.follows) {
             sim_fail(s, "room %s has moved, and actor %u cannot follow it", of->name, p->index);

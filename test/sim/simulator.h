@@ -218,7 +218,7 @@ typedef struct session {
     heard heard[HEARD_KEPT];
     uint32_t heard_count, heard_settled;
     /* In snapshots. The server's word on an event waits behind a flood, or for acknowledgements. */
-    uint64_t flooded_until;
+    uint64_t held_up_until;
     /* A host that has its redirect in memory only, since when, and where that leads. */
     const host *owed_by, *owed_to;
     uint64_t owed_ns;

@@ -16,6 +16,7 @@ import { sellPelt, startHost as startAnyHost } from './stores.js';
 /** @import { Scope, Server } from './harness.js' */
 
 const ASK_TO_FOLLOW = 0x03;
+const BOTS_IN_DEN = ['--game', 'realm', '--key-file', KEY_FILE, '--room', 'den', '--first-id', 100];
 
 /** A busy machine must not make it decline. @type {typeof startAnyHost} */
 const startHost = (scope, database, flags = []) =>
@@ -54,14 +55,22 @@ async function expectPlay(server, count) {
   await server.until('inputs', async () => (await server.metric('tickring_inputs_total')) > goal);
 }
 
+/** A browser's player who has sold something, and three bots. */
+async function playInDen(scope, database, host) {
+  await database.addHero(1);
+  const player = await enter(scope, host, { id: 1, room: 'den' });
+  const bots = startBots(scope, host, [...BOTS_IN_DEN, '--bots', 3]);
+  await expectPlay(host, 4);
+  return { player, bots, coins: await sellPelt(player) };
+}
+
 describe('moves between hosts', { concurrency: 3 }, () => {
   test('players, profiles, tokens and the recording follow a room there and back', async (t) => {
     const { database, a, b } = await twoHosts(t);
     await Promise.all([1, 2].map((id) => database.addHero(id)));
     await admin(a, '/v1/rooms', { name: 'den', reserved: ['1', '2'] });
     const first = await enter(t, a, { id: 1, room: 'den' });
-    const flags = ['--game', 'realm', '--key-file', KEY_FILE, '--room', 'den', '--first-id', 100];
-    const bots = startBots(t, a, [...flags, '--bots', 4]);
+    const bots = startBots(t, a, [...BOTS_IN_DEN, '--bots', 4]);
     const unspent = (await admin(a, '/v1/tokens', { id: 2, room: 'den' })).body;
     await a.players(5);
     await sellPelt(first);
@@ -198,12 +207,7 @@ describe('moves between hosts', { concurrency: 3 }, () => {
     const relay = await relayTo(t, database);
     const b = await startHost(t, database);
     await database.gives('SELECT count(*) FROM tickring_hosts WHERE free_seats > 0', 2);
-    await database.addHero(1);
-    const player = await enter(t, a, { id: 1, room: 'den' });
-    const flags = ['--game', 'realm', '--key-file', KEY_FILE, '--room', 'den', '--first-id', 100];
-    const bots = startBots(t, a, [...flags, '--bots', 3]);
-    await expectPlay(a, 4);
-    const coins = await sellPelt(player);
+    const { player, bots, coins } = await playInDen(t, database, a);
     relay.delayMs = Infinity;
     const cutOff = move(a, b.address).catch(() => 'cut off');
     await b.players(4);
@@ -253,12 +257,7 @@ describe('moves between hosts', { concurrency: 3 }, () => {
   for (const dies of ['sender', 'receiver']) {
     test(`the ${dies} is killed while the database takes no decision`, async (t) => {
       const { database, a, b } = await twoHosts(t);
-      await database.addHero(1);
-      const player = await enter(t, a, { id: 1, room: 'den' });
-      const flags = ['--game', 'realm', '--key-file', KEY_FILE, '--room', 'den', '--first-id', 100];
-      const bots = startBots(t, a, [...flags, '--bots', 3]);
-      await expectPlay(a, 4);
-      const coins = await sellPelt(player);
+      const { player, bots, coins } = await playInDen(t, database, a);
       await database.sql('ALTER TABLE tickring_moves ADD CONSTRAINT refuses CHECK (false)');
       assert.equal((await move(a)).status, 503);
       assert.match(await stays(a), /paused until the database says/);

@@ -590,23 +590,34 @@ Test(examples, the_server_reads_and_writes_signals_as_written) {
     cr_assert(!peer_has_signal(&link) && address_equal(&kept.path.peer, &away.peer));
 }
 
-Test(examples, a_client_reads_and_writes_signals_as_written) {
-    cluster *net = cluster_create((cluster_options){0});
-    uint8_t token[TR_TOKEN_SIZE], data[TR_DATAGRAM_MAX], zeros[PACKET_CHALLENGE_SIZE] = {0};
+static void arrive(visitor *who, bytes packet, uint64_t now_ns) {
+    tr_link_receive(who->link, packet.data, packet.size, now_ns);
+}
+
+/* A client to which the test plays the server. Its handshake is over. */
+static visitor *connect_client(cluster *net, bool follows_moves) {
+    uint8_t token[TR_TOKEN_SIZE], zeros[PACKET_CHALLENGE_SIZE] = {0};
     cluster_token(net, (token_order){.id = 1}, token);
     visitor *who = cluster_visit(net, token);
+    if (follows_moves) {
+        tr_link_follow_moves(who->link);
+    }
+    arrive(who,
+           seal(&who->down, PACKET_CHALLENGE, SEQUENCE_HANDSHAKE, (bytes){zeros, sizeof zeros}),
+           net->time.now_ns);
+    arrive(who, seal(&who->down, PACKET_KEEP_ALIVE, 0, (bytes){zeros, PACKET_KEEP_ALIVE_SIZE}),
+           net->time.now_ns);
+    return who;
+}
+
+Test(examples, a_client_reads_and_writes_signals_as_written) {
+    cluster *net = cluster_create((cluster_options){0});
+    visitor *who = connect_client(net, false);
+    uint8_t data[TR_DATAGRAM_MAX];
     uint64_t now_ns = net->time.now_ns;
-    const bytes heard[] = {
-        seal(&who->down, PACKET_CHALLENGE, SEQUENCE_HANDSHAKE, (bytes){zeros, sizeof zeros}),
-        seal(&who->down, PACKET_KEEP_ALIVE, 0, (bytes){zeros, PACKET_KEEP_ALIVE_SIZE}),
-        seal(&who->down, PACKET_PAYLOAD, 1, example("route")),
-        seal(&who->down, PACKET_PAYLOAD, 2, example("probe")),
-    };
-    tr_link_receive(who->link, heard[0].data, heard[0].size, now_ns);
-    tr_link_receive(who->link, heard[1].data, heard[1].size, now_ns);
     check("ask", open_payload(&who->up, (bytes){data, tr_link_update(who->link, now_ns, data)}));
-    tr_link_receive(who->link, heard[2].data, heard[2].size, now_ns);
-    tr_link_receive(who->link, heard[3].data, heard[3].size, now_ns);
+    arrive(who, seal(&who->down, PACKET_PAYLOAD, 1, example("route")), now_ns);
+    arrive(who, seal(&who->down, PACKET_PAYLOAD, 2, example("probe")), now_ns);
     check("echo", open_payload(&who->up, (bytes){data, tr_link_update(who->link, now_ns, data)}));
     check("prefix", (bytes){data, ROUTE_SIZE});
     cluster_destroy(net);
@@ -614,26 +625,16 @@ Test(examples, a_client_reads_and_writes_signals_as_written) {
 
 Test(examples, a_client_follows_a_redirect_as_written) {
     cluster *net = cluster_create((cluster_options){0});
-    uint8_t token[TR_TOKEN_SIZE], data[TR_DATAGRAM_MAX], zeros[PACKET_CHALLENGE_SIZE] = {0};
-    cluster_token(net, (token_order){.id = 1}, token);
-    visitor *who = cluster_visit(net, token);
+    visitor *who = connect_client(net, true);
+    uint8_t data[TR_DATAGRAM_MAX];
     uint64_t now_ns = net->time.now_ns;
     cipher up, down;
     cipher_init(&up, CLUSTER_PROTOCOL, (uint8_t[KEY_SIZE]){0xaa}, false);
     cipher_init(&down, CLUSTER_PROTOCOL, (uint8_t[KEY_SIZE]){0xbb}, false);
-    const bytes heard[] = {
-        seal(&who->down, PACKET_CHALLENGE, SEQUENCE_HANDSHAKE, (bytes){zeros, sizeof zeros}),
-        seal(&who->down, PACKET_KEEP_ALIVE, 0, (bytes){zeros, PACKET_KEEP_ALIVE_SIZE}),
-        seal(&who->down, PACKET_PAYLOAD, 1, example("redirect")),
-        seal(&down, PACKET_PAYLOAD, 0, example("probe")),
-    };
-    tr_link_follow_moves(who->link);
-    tr_link_receive(who->link, heard[0].data, heard[0].size, now_ns);
-    tr_link_receive(who->link, heard[1].data, heard[1].size, now_ns);
     check("ask-to-follow",
           open_payload(&who->up, (bytes){data, tr_link_update(who->link, now_ns, data)}));
-    tr_link_receive(who->link, heard[2].data, heard[2].size, now_ns);
-    tr_link_receive(who->link, heard[3].data, heard[3].size, now_ns);
+    arrive(who, seal(&who->down, PACKET_PAYLOAD, 1, example("redirect")), now_ns);
+    arrive(who, seal(&down, PACKET_PAYLOAD, 0, example("probe")), now_ns);
     tr_link_update(who->link, now_ns, data); /* the two disconnects */
     tr_link_update(who->link, now_ns, data);
     bytes sent = {data, tr_link_update(who->link, now_ns, data)};

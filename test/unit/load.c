@@ -117,6 +117,27 @@ Test(load, one_who_is_kept_waiting_is_not_seated_once_another_host_has_their_pro
     cr_assert(stats().players == 16 && net->stored[17].releases == 1);
 }
 
+Test(load, one_who_waits_to_watch_is_let_in_though_another_host_takes_their_profile) {
+    net = cluster_create((cluster_options){.max_load = 0.85f, .seats = 20});
+    net->build_ms = 500;
+    token_order order = {.user.room = "den"};
+    for (order.id = 1; order.id <= 16; order.id++) {
+        cluster_arrive(net, order);
+    }
+    cluster_run(net, 100);
+    cluster_arrive(net, order);
+    cluster_run(net, 100);
+    order.user.spectator = true;
+    visitor *who = cluster_arrive(net, order);
+    cluster_run(net, 100);
+    cr_assert(net->stored[17].held && stats().joining == 17);
+    cluster_claim_elsewhere(net, 17);
+    cluster_run(net, 20);
+    cr_assert(net->stored[17].releases == 1 && stats().joining == 17);
+    cr_assert(cluster_await(net, who, TR_PLAYING, 1500));
+    cr_assert_eq(net->stored[17].releases, 1);
+}
+
 Test(load, rooms_go_to_the_shard_with_time_to_spare) {
     net = cluster_create((cluster_options){.shards = 2, .max_load = 0.85f});
     cluster_play(net, naming(1));
