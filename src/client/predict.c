@@ -207,6 +207,8 @@ static shot_tally *tally(mover *moving, tr_player viewer) {
 static void shoot(mover *moving, shot_query *shot) {
     stepping *t = (stepping *)moving;
     tr_client *c = t->client;
+    /* First, since filling the scene overwrites the sightings. */
+    const tr_world *parents = c->schema->attaches ? seen_world(moving) : c->scene;
     uint32_t missing = t->input ? t->input->missing : 0;
     shot_view view = {VIEW_REWOUND, .sightings = c->sightings};
     for (uint32_t type = 0; type < c->schema->room_type; type++) {
@@ -216,7 +218,7 @@ static void shoot(mover *moving, shot_query *shot) {
         }
     }
     shot_meet_own(shot, &view);
-    shot_meet_seen(shot, c->schema, &view);
+    shot_meet_seen(shot, parents, &view);
     notices_shot(c, moving->step.tick, shot);
 }
 

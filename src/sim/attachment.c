@@ -39,6 +39,13 @@ bool attachment_holds(const tr_world *world, const entity_type *type, const void
     return find_parents(world, chain) > 0;
 }
 
+bool attachment_is_to_shared(const tr_world *world, const entity_type *type, const void *state) {
+    link chain[ATTACHMENT_DEPTH_MAX + 1];
+    chain[0] = (link){type, state};
+    const link *top = &chain[find_parents(world, chain)];
+    return top != chain && top->type->def.shared && !(top->tag & TAG_DRIVEN);
+}
+
 /* A passenger goes on facing their own way. */
 static pose pose_under(pose parent, const link *child) {
     const tr_field *field = child->type->offset;

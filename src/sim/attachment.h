@@ -15,6 +15,8 @@ typedef struct pose {
 pose pose_of(const entity_type *type, const void *state);
 
 bool attachment_holds(const tr_world *world, const entity_type *type, const void *state);
+/* Whether its topmost parent is one that every player draws in the present. */
+bool attachment_is_to_shared(const tr_world *world, const entity_type *type, const void *state);
 /* Puts one entity with its parent. `tag` is its slot's. False if it has none. */
 bool attachment_place(const tr_world *world, const entity_type *type, uint32_t tag, void *state);
 /* The same for them all. It costs nothing in a game with no TR_PARENT. */

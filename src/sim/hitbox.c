@@ -1,6 +1,7 @@
 #include "sim/hitbox.h"
 
 #include "sim/abi.h"
+#include "sim/attachment.h"
 #include "sim/convex.h"
 #include "sim/level.h"
 
@@ -129,13 +130,16 @@ void shot_meet_present(shot_query *shot, const tr_world *world) {
     }
 }
 
-void shot_meet_seen(shot_query *shot, const schema *schema, const shot_view *view) {
+void shot_meet_seen(shot_query *shot, const tr_world *world, const shot_view *view) {
     for (const sighting *seen = view->sightings; seen < view->sightings + view->count; seen++) {
         tr_entity entity = seen->from[SAMPLE_HANDLE];
-        const entity_type *type = &schema->types[entity_type_index(entity)];
+        const entity_type *type = &world->schema->types[entity_type_index(entity)];
         if (type->def.hitbox_count && !is_own(shot, entity, seen->from[SAMPLE_TAG])) {
             _Alignas(8) uint8_t state[RECORD_SIZE_MAX];
             sighting_state(&type->record, *seen, type->record.lanes_seen[SIGHT_ALL], state);
+            if (type->parent && attachment_is_to_shared(world, type, state)) {
+                attachment_place(world, type, seen->from[SAMPLE_TAG], state);
+            }
             shot->meet(shot, &(shot_target){type, entity, seen->from[SAMPLE_TAG], state});
         }
     }
@@ -167,7 +171,7 @@ void shot_meet_view(shot_query *shot, const tr_world *world, const shot_view *vi
         shot_meet_own(shot, view);
     }
     if (view->kind == VIEW_REWOUND) {
-        shot_meet_seen(shot, world->schema, view);
+        shot_meet_seen(shot, world, view);
     }
     if (view->kind == VIEW_PRESENT || (view->kind == VIEW_REWOUND && shot->indirect)) {
         shot->done = view;

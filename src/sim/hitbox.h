@@ -43,8 +43,9 @@ struct shot_query {
 
 /* A ray that has met the level, and no target yet. */
 shot_query shot_ray(const tr_level *level, const tr_ray *ray, shot_result *result);
-/* Client and server both judge a shot with this. */
-void shot_meet_seen(shot_query *shot, const schema *schema, const shot_view *view);
+/* Client and server both judge a shot with this. Of the world's entities it reads only a target's
+ * parents: one that is attached to a shared entity is met there, as it is drawn. */
+void shot_meet_seen(shot_query *shot, const tr_world *world, const shot_view *view);
 /* The same against the world as it stands. */
 void shot_meet_present(shot_query *shot, const tr_world *world);
 

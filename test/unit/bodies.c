@@ -467,6 +467,24 @@ Test(bodies, a_passenger_sits_in_the_cart_with_no_correction_and_brings_the_flag
     cr_assert_lt(tr_distance(where(view_of(c), entity_of(c)), left), 0.001f);
 }
 
+/* The turntable goes by at 10 m/s, so its past is over 2 m behind it. */
+Test(bodies, a_passenger_of_a_shared_vehicle_is_hit_where_they_are_drawn_and_not_behind) {
+    put(c, CART_X - 5, 0, 9);
+    porter_of(other)->cart = the(TURNTABLE);
+    porter_of(other)->seat = tr_v3(0, 0.2f, 0);
+    for (uint64_t behind = 0; behind < 3; behind++) {
+        *(turntable *)edit(TURNTABLE) = (turntable){.position = {0, 0, 5}, .east = 10};
+        rig_run(r, 1);
+        while (where(view_of(c), entity_of(other)).x < CART_X - 5.3f + (float)behind * 1.2f) {
+            rig_tick(r);
+        }
+        tap(c, (input){.shoot = true});
+        rig_run(r, 0.5);
+        cr_assert_eq(porter_of(c)->struck, behind ? 0 : entity_of(other));
+    }
+    cr_assert(c->status->shots_on_target == 1 && c->status->hits_confirmed == 1);
+}
+
 Test(bodies, parents_in_a_loop_hold_nothing) {
     tr_entity second = tr_spawn(r->world, FLAG, TR_NOBODY);
     *(flag *)edit(FLAG) = (flag){.position = {1, 0, 0}, .offset = {0, 1, 0}, .carrier = second};
