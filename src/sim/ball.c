@@ -4,6 +4,7 @@
  * surface in proportion. Gravity presses it to the ground in every call, so the same rule is what
  * slows a rolling ball and holds a resting one. */
 #include "sim/abi.h"
+#include "sim/finite.h"
 #include "sim/level_shapes.h"
 #include "sim/planes.h"
 #include "sim/rounding.h"
@@ -169,7 +170,7 @@ static void carry(rolling *b, solid_asker *rider) {
 
 tr_hit tr_level_bounce(const tr_level *level, const tr_ball *given, tr_vec3 *position,
                        tr_vec3 *velocity, float dt) {
-    if (!in_extent(*position) || !in_extent(tr_scale(*velocity, dt)) || dt < 0) {
+    if (!body_may_move(position, *velocity, dt)) {
         return (tr_hit){0};
     }
     tr_ball ball = abi_ball(given);

@@ -4,8 +4,10 @@
  * A move is cut into short pieces. Each goes across and then up or down, and every part of it is
  * swept, so no speed takes it through a wall. */
 #include "sim/abi.h"
+#include "sim/finite.h"
 #include "sim/level_shapes.h"
 #include "sim/planes.h"
+#include "sim/rounding.h"
 #include "sim/surfaces.h"
 
 /* Sweeps use a capsule that is this many metres thinner, and then back off by as much. So one that
@@ -379,7 +381,7 @@ static walker walker_of(const tr_level *level, const tr_character *given) {
 
 tr_hit tr_level_walk(const tr_level *level, const tr_character *given, tr_vec3 *position,
                      tr_vec3 *velocity, bool *crouched, float dt) {
-    if (!in_extent(*position) || !in_extent(tr_scale(*velocity, dt)) || dt < 0) {
+    if (!body_may_move(position, *velocity, dt)) {
         return (tr_hit){0};
     }
     tr_character character = abi_character(given);
@@ -428,6 +430,7 @@ tr_hit tr_level_walk(const tr_level *level, const tr_character *given, tr_vec3 *
         move_piece(&w, &s, &speed, seconds);
     }
     *position = vec_narrow(s.feet);
+    rounding_name_coarse(level, position);
     *velocity = vec_narrow(speed);
     if (!s.ground.found) {
         return (tr_hit){0};

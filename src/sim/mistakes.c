@@ -27,9 +27,8 @@ static const char *const explanations[] = {
     [MISTAKE_BOT_MESSAGES] = "a bot sent more than 4 messages in one turn; the rest were dropped",
     [MISTAKE_POSTS] = "tr_post refused it: a tick or a message may post 64, and 2 more for each of "
                       "max_players, and `start` may post none",
-    [MISTAKE_COARSE_BALL] =
-        "its step is too coarse for tr_level_bounce, so the ball sinks into the "
-        "level or hovers: give it a step of 0.01 or less",
+    [MISTAKE_COARSE_BODY] = "its step is too coarse for tr_level_walk or tr_level_bounce, so it "
+                            "sinks into the level or hovers: give it a step of 0.01 or less",
     [MISTAKE_PARENTS] = "it leads to over 8 parents, to a loop or to one with no position, so the "
                         "entity is not attached",
     [MISTAKE_EVENTS_CUT_OFF] = "the match closed with reliable events still waiting for a client, "

@@ -18,7 +18,7 @@ typedef enum mistake_kind {
     MISTAKE_SHOT_SHAPE,
     MISTAKE_BOT_MESSAGES,
     MISTAKE_POSTS,
-    MISTAKE_COARSE_BALL,
+    MISTAKE_COARSE_BODY,
     MISTAKE_PARENTS,
     MISTAKE_EVENTS_CUT_OFF,
 } mistake_kind;

@@ -95,6 +95,9 @@ static const char *use_fault(const tr_field *field, record_use use) {
     if ((field->choosable && use != USE_SETTINGS) || (field->listed && !may_be_room)) {
         return "only settings are choosable, and only the room's fields are listed";
     }
+    if (field->listed && field->audience != TR_ALL) {
+        return "anyone may see a listed field, so it cannot be TR_SERVER";
+    }
     if (field->listed && field->length) {
         return "a list of variable length cannot be listed";
     }

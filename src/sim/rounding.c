@@ -195,15 +195,22 @@ bool rounding_slide(rounding *self, const tr_box *body, tr_vec3 *position, tr_ve
     return grounded;
 }
 
-void rounding_keep_ball_out(const tr_level *level, tr_vec3 from, tr_vec3 *position) {
-    /* A box may sink by SKIN, which leaves the centre of this one outside. */
-    static const float half = 1.25f * SKIN;
+const lane *rounding_name_coarse(const tr_level *level, const tr_vec3 *position) {
     rounding *self = level->rounding;
     coarse_field moved = self ? field_being_slid(self, position) : (coarse_field){0};
     if (moved.lane) {
-        const tr_box centre = {{-half, -half, -half}, {half, half, half}};
-        round_clear(level, &centre, moved.lane, from, position);
-        mistakes_add(&self->world->mistakes, (mistake){MISTAKE_COARSE_BALL, moved.record->name,
+        mistakes_add(&self->world->mistakes, (mistake){MISTAKE_COARSE_BODY, moved.record->name,
                                                        moved.field->name, tr_tick(self->world)});
+    }
+    return moved.lane;
+}
+
+void rounding_keep_ball_out(const tr_level *level, tr_vec3 from, tr_vec3 *position) {
+    /* A box may sink by SKIN, which leaves the centre of this one outside. */
+    static const float half = 1.25f * SKIN;
+    const tr_box centre = {{-half, -half, -half}, {half, half, half}};
+    const lane *rounded = rounding_name_coarse(level, position);
+    if (rounded) {
+        round_clear(level, &centre, rounded, from, position);
     }
 }

@@ -13,6 +13,7 @@ bool rounding_is_coarse(const entity_type *type);
 tr_level *rounding_level_create(tr_world *world);
 /* Says whose move is running, or with NULL that none is. Other levels ignore this. */
 void rounding_follow(const tr_level *level, const entity_type *type, const void *state);
-/* After a bounce that began at `from`: if the position has such a step, names it, and sees that
- * rounding does not take the ball's centre into the level. */
+/* After a walk: if the position has such a step, names that mistake and returns its lane. */
+const lane *rounding_name_coarse(const tr_level *level, const tr_vec3 *position);
+/* The same after a bounce from `from`, and rounding will not take the centre into the level. */
 void rounding_keep_ball_out(const tr_level *level, tr_vec3 from, tr_vec3 *position);

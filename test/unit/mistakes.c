@@ -154,6 +154,28 @@ Test(mistakes, a_shot_needs_a_finite_origin_and_direction_but_may_go_on_for_ever
     }
 }
 
+static void walk_wrongly(tr_step *step, void *entity, const void *pressed) {
+    tr_vec3 *position = &((walker *)entity)->position, velocity = {60, 60, poison};
+    if (((const yard_input *)pressed)->shove) {
+        tr_level_walk(step->level, &(tr_character){0}, position, &velocity, NULL, step->dt);
+    }
+}
+
+static void bounce_wrongly(tr_step *step, void *entity, const void *pressed) {
+    if (((const yard_input *)pressed)->shove) {
+        tr_level_bounce(step->level, &(tr_ball){0}, &((walker *)entity)->position,
+                        &(tr_vec3){60, 60, 0}, poison);
+    }
+}
+
+Test(mistakes, a_walk_or_a_bounce_that_is_not_finite_goes_nowhere_and_is_named) {
+    for (int round = 0; round < 6; round++) {
+        const walker *self = after_one_shove(round < 3 ? walk_wrongly : bounce_wrongly, round % 3);
+        cr_assert(self->position.x == 5 && self->position.y == 0 && self->position.z == 0);
+        expect_told_once("walker.position: it was set to NaN or infinity");
+    }
+}
+
 static void strike_wrongly(tr_step *step, void *entity, const void *pressed) {
     (void)entity;
     if (((const yard_input *)pressed)->shove) {

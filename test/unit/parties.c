@@ -112,6 +112,7 @@ Test(modes, only_what_has_few_values_is_choosable_and_only_the_room_is_listed) {
         {false, TR_FIELD(knobs, limit, .listed = true), "only the room's"},
         {true, TR_FIELD(knobs, limit, .max = 3, .choosable = true), "only settings"},
         {true, TR_FIELD(knobs, scores, .listed = true), "128 bytes"},
+        {true, TR_FIELD(knobs, limit, .listed = true, .audience = TR_SERVER), "anyone may see"},
     };
     for (size_t i = 0; i < TR_COUNT(cases); i++) {
         tr_field fields[] = {TR_FIELD(knobs, speed), TR_FIELD(knobs, limit),

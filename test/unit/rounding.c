@@ -151,7 +151,32 @@ Test(rounding, a_small_ball_goes_through_no_floor_or_wall_and_its_field_is_named
                   "case %d: at %g, %g", i, self->position.x, self->position.y);
         char line[TR_ERROR_SIZE];
         cr_assert(mistakes_next(&on.world->mistakes, line) &&
-                  strstr(line, "runner.position: its step is too coarse for tr_level_bounce"));
+                  strstr(line, "runner.position: its step is too coarse for tr_level_walk"));
+        stage_close(&on);
+    }
+}
+
+static void stroll(tr_step *step, void *entity, const void *pressed) {
+    (void)pressed;
+    runner *self = entity;
+    self->velocity = tr_v3(2, self->velocity.y - 20 * step->dt, 0);
+    tr_level_walk(step->level, &(tr_character){0}, &self->position, &self->velocity, 0, step->dt);
+}
+
+Test(rounding, a_character_stays_on_the_floor_and_its_field_is_named_if_it_is_coarse) {
+    const float steps[] = {0.01f, 0.1f, 0.25f};
+    for (size_t i = 0; i < TR_COUNT(steps); i++) {
+        lay_floor(0.34f);
+        stage on;
+        const tr_game *game = game_with(steps[i]);
+        type.move = stroll;
+        stage_open(&on, game, NULL);
+        const runner *self = stage_join(&on, 0, NULL);
+        stage_run(&on, 200);
+        cr_assert_float_eq(self->position.y, 0.34f, steps[i]);
+        char line[TR_ERROR_SIZE];
+        cr_assert_eq(mistakes_next(&on.world->mistakes, line) != NULL, i > 0);
+        cr_assert(i == 0 || strstr(line, "runner.position: its step is too coarse"));
         stage_close(&on);
     }
 }
