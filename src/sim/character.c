@@ -228,10 +228,31 @@ static void try_stair(const walker *w, vec from, vec wish, double lifted, double
     }
 }
 
+/* Upright walls can close all round one who hangs on an edge under a ceiling, when the way out is
+ * downwards. This slides along the surfaces as they are, and replaces `best` if that gets further
+ * and lower. */
+static void try_slipping_down(const walker *w, vec from, vec wish, stance *best) {
+    stance s = {.feet = from};
+    planes met = {.count = 0};
+    vec rest = wish;
+    double clear = 0;
+    contact hit;
+    while (met.count < PLANES_MAX && is_stopped(w, &s.feet, slide_clear(&met, rest, clear), &hit)) {
+        met.normals[met.count++] = hit.normal;
+        rest = vec_scale(rest, 1 - hit.distance);
+        clear = CLEARANCE - hit.gap;
+    }
+    if (s.feet.y < from.y && vec_dot(vec_sub(s.feet, best->feet), vec_unit(wish)) > GAIN_MIN) {
+        keep_to_ground(w, &s, w->step_height, -DBL_MAX);
+        *best = s;
+    }
+}
+
 static void walk_on_ground(const walker *w, stance *s, vec wish) {
     const vec from = s->feet;
+    const bool on_edge = s->ground.is_edge;
     double base = standing_height(w, s), highest = base + w->step_height + CLEARANCE;
-    move_across(w, s, wish, s->ground.is_edge ? UP : s->ground.normal);
+    move_across(w, s, wish, on_edge ? UP : s->ground.normal);
     double block = s->lowest_block, drop = w->step_height + vec_length(wish) * w->slope_tan;
     keep_to_ground(w, s, max_double(s->feet.y - from.y, 0) + drop + GROUND_REACH,
                    base - drop - CLEARANCE);
@@ -241,6 +262,9 @@ static void walk_on_ground(const walker *w, stance *s, vec wish) {
     /* Under a lintel there may be room for this stair, and not for the highest. */
     if (block <= highest && block > from.y && s->walls.count > 0) {
         try_stair(w, from, wish, block + CLEARANCE, highest, s);
+    }
+    if (on_edge && s->walls.count > 1 && vec_length(vec_sub(s->feet, from)) < OVERLAP_BORNE) {
+        try_slipping_down(w, from, wish, s);
     }
 }
 

@@ -231,6 +231,20 @@ Test(character, crouches_under_a_roof_and_stands_only_beyond_it) {
     cr_assert(!crouched);
 }
 
+Test(character, walks_back_out_from_between_a_kerb_a_low_roof_and_a_wall) {
+    tr_quat roof = tr_quat_axis_angle(Y, 290 * DEGREES),
+            wall = tr_quat_axis_angle(Y, 240 * DEGREES);
+    add_box(&scene, tr_v3(-5, -1, -10), tr_v3(5, 0.2f, -0.25f), 0);
+    add_block(&scene, tr_rotate(roof, tr_v3(2.15f, 1.75f, 0)), tr_v3(4, 1, 10), roof, 1, 0);
+    add_block(&scene, tr_rotate(wall, tr_v3(2.35f, 1, 0)), tr_v3(4, 2, 10), wall, 1, 0);
+    person.crouch = true;
+    start_at(tr_v3(1, 0, 0.5f));
+    walk(tr_v3(-3, 0, -1), 60);
+    cr_assert(at.x < 0.1f && at.y > 0.05f, "it hangs on the kerb's edge");
+    walk(tr_v3(3, 0, 1), 30);
+    cr_assert_gt(at.x, 1);
+}
+
 Test(character, no_speed_takes_it_through_a_sheet) {
     const tr_vec3 sides[] = {{8, 0, 0}, {0, 8, 0}, {0, 0, 8}}, low = {-4, 1, -4};
     for (int i = 0; i < 6; i++) {
