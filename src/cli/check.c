@@ -173,7 +173,8 @@ static bool run_tick(check_run *t, char error[TR_ERROR_SIZE]) {
     deliver(t);
     bool snapshot = room_step(t->room, t->now_ns);
     bool ok = rerun_check(&t->rerun, error) && (!t->mistake[0] || fail(error, "%s", t->mistake)) &&
-              (!prediction_is_used(t->served) || prediction_check(error));
+              (!prediction_is_used(t->served) || prediction_check(error)) &&
+              hitboxes_check(room_match(t->room)->world, error);
     for (uint32_t i = 0; ok && i < t->bots.count; i++) {
         uint8_t payload[TR_PAYLOAD_MAX];
         if (snapshot && t->bots.players[i] != TR_NOBODY) {

@@ -1,4 +1,4 @@
-/* The two checks of `tickring check`. Each watches a running room, and fails with the first tick
+/* The checks of `tickring check`. Each watches a running room, and fails with the first tick
  * and field that it finds wrong. */
 #pragma once
 
@@ -44,3 +44,8 @@ bool prediction_check(char error[TR_ERROR_SIZE]);
 /* At the end: fails if next to nothing was judged. */
 bool prediction_conclude(uint64_t *judged, char error[TR_ERROR_SIZE]);
 void prediction_stop(void);
+
+/* ---- Sees that no hitbox depends on a private field ----------------------------------------- */
+
+/* After each room_step. */
+bool hitboxes_check(const tr_world *world, char error[TR_ERROR_SIZE]);

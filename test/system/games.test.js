@@ -144,6 +144,16 @@ const mistakes = [
       if (made) { made->recharge = self->tags; }`),
   ],
   [
+    'a hitbox that depends on a private field',
+    /tick \d+: a hitbox's `when` reads runner\.tags, which a shooter is not sent/,
+    tagsFor('TR_OWNER'),
+    [
+      'static const tr_hitbox body[] = {{{-0.4f, 0, -0.4f}, {0.4f, 1.8f, 0.4f}, 0}};',
+      `static bool is_in(const void *state) { return ((const runner *)state)->tags; }
+      static const tr_hitbox body[] = {{.max = {1, 1, 1}, .when = is_in}};`,
+    ],
+  ],
+  [
     'rules that overrule every prediction',
     /only \d+ moves could be judged.*\n.*rules change runner\.position after most moves/,
     inTick('each->position.y += 0.01f;'),
