@@ -43,6 +43,10 @@ static bool survives(const tr_field *field, const json_t *given, const json_t *k
     if (field->kind == TR_KIND_U64) {
         return json_to_u64(given, &sent) && json_to_u64(kept, &read) && sent == read;
     }
+    int64_t whole;
+    if (field->kind == TR_KIND_I64) {
+        return json_to_i64(given, &whole) && whole == json_integer_value(kept);
+    }
     return json_equal(given, kept);
 }
 

@@ -115,10 +115,22 @@ bool json_to_u64(const json_t *value, uint64_t *out) {
     return *digits && !digits[strspn(digits, "0123456789")] && errno == 0;
 }
 
+bool json_to_i64(const json_t *value, int64_t *out) {
+    const char *text = json_string_value(value);
+    if (!text) {
+        *out = json_integer_value(value);
+        return json_is_integer(value);
+    }
+    const char *digits = text[0] == '-' ? text + 1 : text;
+    errno = 0;
+    *out = strtoll(text, NULL, 10);
+    return *digits && !digits[strspn(digits, "0123456789")] && errno == 0;
+}
+
 static bool scalar_from_json(const tr_field *field, const json_t *value, void *state,
                              uint32_t scalar) {
-    uint64_t whole = (uint64_t)json_integer_value(value);
-    if ((field->kind == TR_KIND_I64 && json_is_integer(value)) ||
+    uint64_t whole;
+    if ((field->kind == TR_KIND_I64 && json_to_i64(value, (int64_t *)&whole)) ||
         (field->kind == TR_KIND_U64 && json_to_u64(value, &whole))) {
         memcpy((char *)state + field->offset + scalar * sizeof whole, &whole, sizeof whole);
         return true;

@@ -33,3 +33,5 @@ bool record_from_text(const record *type, record_part part, const char *text, vo
 
 /* A whole number that is not negative, or a string of its digits. */
 bool json_to_u64(const json_t *value, uint64_t *out);
+/* The same, and it may be negative. */
+bool json_to_i64(const json_t *value, int64_t *out);

@@ -9,7 +9,7 @@ import { admin, bearer, openDatabase, startHost } from './stores.js';
 
 const source = readFileSync(join(ROOT, 'test/fixtures/prize.c'), 'utf8');
 const game = compile(source, join(tempDir(), 'prize.so'));
-// Its rooms go on. Each lists its settings as its state, and posts them when it gets a message.
+// Its rooms go on. Each lists its settings as its state, and posts any message back.
 const lasting = compile(source
   .replace(/TR_FIELD\(prize, (\w+)/g, '$&, .listed = true')
   .replace('tr_end_match(world, tr_settings(world));', `
@@ -19,7 +19,7 @@ const lasting = compile(source
                                           TR_FIELD(prize, score)};
   static const tr_record kinds[] = {TR_RECORD(prize, plain_fields)};
   static const char *told(tr_world *world, tr_player player, uint32_t kind, const void *data) {
-    return tr_post(world, 0, TR_NOBODY, tr_settings(world)) ? 0 : "full";`)
+    return tr_post(world, 0, TR_NOBODY, data) ? 0 : "full";`)
   .replace(/\.settings = [^]*\.tick/, `.settings = TR_RECORD(prize, plain_fields),
     .room = TR_RECORD(prize, prize_fields), TR_POSTS(kinds), TR_BACKEND_MESSAGES(kinds),
     .backend_message = told, .tick`), join(tempDir(), 'lasting.so'));
@@ -60,7 +60,12 @@ test('they are exact in the outbox, and in the list of rooms on every host', asy
     });
     assert.deepEqual([settings, state], [exact, exact]);
   }
-  await admin(hosts[0], '/v1/message', { room: 'den', kind: 'prize' });
+  const send = (/** @type {object} */ fields) =>
+    admin(hosts[0], '/v1/message', { room: 'den', kind: 'prize', fields });
+  for (const debt of ['9223372036854775808', '-', '1e3', ' 1']) {
+    assert.equal((await send({ debt })).status, 400, debt);
+  }
+  assert.deepEqual((await send(exact)).body, { applied: true, repeat: false });
   const { posts } = (await admin(hosts[1], '/v1/outbox?wait_s=20&int64=string')).body;
   assert.deepEqual(posts[0].fields, exact);
 });
