@@ -114,8 +114,9 @@ typedef struct renewal {
 static void renew(http_request *request, void *context) {
     const renewal *job = context;
     room_list_cache *cache = job->cache;
-    json_t *answer = json_pack("{so so}", "rooms", rooms_json(cache->config, job->others), "modes",
-                               modes_json(cache->config));
+    const service_config *config = cache->config;
+    json_t *rooms = config->room_list ? rooms_json(config, job->others) : json_array();
+    json_t *answer = json_pack("{so so}", "rooms", rooms, "modes", modes_json(config));
     char *text = answer ? json_dumps(answer, RECORD_JSON_FLAGS) : NULL;
     json_decref(answer);
     json_decref(job->others);
@@ -145,7 +146,8 @@ void room_list_serve(http_request *request, room_list_cache *cache) {
         return;
     }
     store *directory = cache->config->store;
-    renewal *job = listing_has_others(directory) ? malloc(sizeof *job) : NULL;
+    bool asks_others = cache->config->room_list && listing_has_others(directory);
+    renewal *job = asks_others ? malloc(sizeof *job) : NULL;
     if (!job) {
         renew(request, &(renewal){cache});
         return;

@@ -37,7 +37,7 @@ typedef struct service_config {
 
     /* The rest comes from settings_http. */
     uint64_t protocol_id;
-    bool guests, guest_spectators, no_timeouts;
+    bool guests, guest_spectators, room_list, no_timeouts;
     uint32_t token_rate;                            /* a minute, from one address */
     const char *public_url;                         /* may be empty */
     const char *origins[SERVICE_NAMES_MAX + 1];     /* ends with NULL */

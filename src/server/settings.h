@@ -56,7 +56,7 @@ typedef struct settings {
 
     char key_file[PATH_MAX];
     bool key_file_given; /* otherwise it is in data_dir, and is made if it is missing */
-    bool guests, guest_spectators;
+    bool guests, guest_spectators, room_list;
     bool guests_if_loopback; /* `guests` was left to follow `bind` */
     bool binds_loopback;
     uint64_t token_rate; /* guest tokens and WebSockets a minute, from one address */

@@ -17,6 +17,7 @@ void settings_http(const settings *from, service_config *config) {
     config->protocol_id = from->protocol_id;
     config->guests = from->guests;
     config->guest_spectators = from->guest_spectators;
+    config->room_list = from->room_list;
     config->no_timeouts = from->debug;
     config->token_rate = (uint32_t)from->token_rate;
     config->public_url = from->public_url;

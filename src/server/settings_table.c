@@ -54,6 +54,8 @@ const setting settings_table[] = {
      AT(guest_spectators), .kind = &setting_switch, .initial = "on"},
     {"guest-rooms", "N", "that one address's guests may open by name; 0 for any",
      AT(rooms_per_address), .kind = &setting_number, .initial = "8", .max = 1000000},
+    {"room-list", NULL, "let anyone list the rooms that are open to all",
+     AT(room_list), .kind = &setting_switch, .initial = "on"},
     {"token-rate", "N", "tokens, and WebSockets, a minute per address",
      AT(token_rate), .kind = &setting_number, .initial = "120", .min = 1, .max = 1000000},
     {"origin", "URL", "another site whose pages may join, or *; repeatable",

@@ -116,6 +116,13 @@ describe('matches', { concurrency: 4 }, () => {
     assert.equal(unchoosable.status, 400);
   });
 
+  test('with room-list off it gives no room away, and still offers the modes', async (t) => {
+    const server = await serve(t, ['--room-list=off']);
+    await enter(t, server, { room: 'den' });
+    const { rooms, modes } = await listOf(server);
+    assert.deepEqual([rooms, modes.length], [[], 2]);
+  });
+
   test('a party that cannot be seated is told why', async (t) => {
     const server = await serve(t, ['--max-players', 8]);
     /** @type {[object, number, RegExp][]} */
