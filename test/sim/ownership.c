@@ -23,7 +23,8 @@ static void check_arrivals(sim *s, const truth *of) {
             continue;
         }
         actor *p = &s->actors[info->id - FIRST_PLAYER_ID];
-        excuses_arrived(p, of->owner, room_connection(of->live, player)->link.path.peer.port);
+        const connection_record *record = room_connection(of->live, player);
+        excuses_arrived(p, of->owner, record->link.path.peer.port);
         if (!actor_is_playing(p) || truth_of_actor(p) != of) {
             continue; /* the seat is of an earlier session */
         }
