@@ -14,7 +14,7 @@ static uint32_t hitboxes_on(const entity_type *type, const void *state) {
     return on;
 }
 
-/* The private field without which, and those before it, the hitboxes are others; or NULL. */
+/* Zeroes the private fields in turn, and returns the first that changes which are on; or NULL. */
 static const tr_field *private_cause(const entity_type *type, const void *state) {
     const record *of = &type->record;
     uint32_t on = hitboxes_on(type, state);

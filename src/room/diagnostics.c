@@ -11,17 +11,12 @@ static void tell_start_log(room *r) {
     r->match->start_log[0] = '\0';
 }
 
-/* Whether a client that is acknowledging has more to come than one snapshot carries. With rollback
- * the channel is always being sent again, so only what has yet to enter it tells. */
+/* Whether a client that is acknowledging has more to come than its channel holds. What is in that
+ * tells nothing: it may be lists, which fill only half, or be on its way again after a loss. */
 static bool is_owed_events(room *r, tr_player player) {
     seat *s = seat_connected(r, player);
-    if (!s || s->state != SEAT_GREETED) {
-        return false;
-    }
-    const channel *reliable = seat_channel(r, s);
-    return reliable->waited < r->schema->game.snapshot_hz &&
-           (r->schema->game.rollback ? backlog_size(r, s) > 0
-                                     : s->queued - reliable->cursor > CHUNK_SIZE_MAX);
+    return s && s->state == SEAT_GREETED && backlog_size(r, s) > 0 &&
+           seat_channel(r, s)->waited < r->schema->game.snapshot_hz;
 }
 
 static void check_closing(room *r) {

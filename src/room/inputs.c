@@ -3,6 +3,7 @@
  * and a client that sends too many all come out right by construction. */
 #include "base/minmax.h"
 #include "room/state.h"
+#include "sim/attachment.h"
 
 /* Inputs further ahead are ignored, so that the ring never overwrites one that is waiting. */
 enum { INPUTS_AHEAD_MAX = INPUT_BUFFER - 2 };
@@ -92,28 +93,65 @@ static uint64_t mask_shifted(uint64_t mask, int32_t age) {
     return age >= 0 ? mask_aged(mask, (uint64_t)age) : mask >> -age;
 }
 
-/* Logs the two frames between which the client drew this track's entity, if it drew it. In `had`
- * and the masks below, bit n is frame `last - n`, so the view falls in that of bit VIEW_AHEAD. */
-static void write_sighting(writer *body, uint32_t type, const track *t, uint64_t last,
-                           uint32_t had) {
-    int32_t age = (int32_t)((uint32_t)last - t->frame);
+/* The frames that a seat had for a view. In `had` and the masks below, bit n is frame `last - n`,
+ * so the view falls in that of bit VIEW_AHEAD. */
+typedef struct view_frames {
+    uint64_t last;
+    uint32_t had;
+} view_frames;
+
+/* The two frames between which the client drew this track's entity. False if it did not draw it. */
+static bool find_drawn(const track *t, view_frames view, uint32_t *behind, uint32_t *ahead) {
+    int32_t age = (int32_t)((uint32_t)view.last - t->frame);
     if (!t->slot || age <= -HISTORY_FRAMES) {
-        return;
+        return false;
     }
-    uint64_t sent = mask_shifted(t->sent, age) & had, present = mask_shifted(t->present, age);
+    uint64_t sent = mask_shifted(t->sent, age) & view.had, present = mask_shifted(t->present, age);
     uint64_t before = sent >> VIEW_AHEAD, after = low_bits(sent, VIEW_AHEAD);
     if (!before) {
-        return;
+        return false;
     }
-    uint32_t behind = (uint32_t)__builtin_ctzll(before), ahead = 0;
-    if (!(present >> (VIEW_AHEAD + behind) & 1)) {
-        return;
-    }
+    *behind = (uint32_t)__builtin_ctzll(before);
+    *ahead = 0;
     if (after) {
         uint32_t next = 63 - (uint32_t)__builtin_clzll(after);
-        ahead = present >> next & 1 ? VIEW_AHEAD - next : 0;
+        *ahead = present >> next & 1 ? VIEW_AHEAD - next : 0;
     }
-    entry_write_sighting(body, type, t->slot - 1u, behind, ahead);
+    return present >> (VIEW_AHEAD + *behind) & 1;
+}
+
+static bool was_drawn(const room *r, seat *s, tr_entity entity, view_frames view) {
+    uint32_t type = entity_type_index(entity), behind, ahead;
+    const track *tracks = seat_tracks(s) + r->schema->types[type].first_track;
+    for (const track *t = tracks; t < tracks + s->tracks_used[type]; t++) {
+        if (t->slot == entity_index(entity) + 1 && find_drawn(t, view, &behind, &ahead)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool lacked_a_parent(const room *r, seat *s, tr_entity child, view_frames view) {
+    for (int depth = 0; depth < ATTACHMENT_DEPTH_MAX; depth++) {
+        child = attachment_parent(r->world, child);
+        if (!child || !was_drawn(r, s, child, view)) {
+            return child != 0;
+        }
+    }
+    return false;
+}
+
+static void write_sightings(writer *body, const room *r, seat *s, uint32_t type, view_frames view) {
+    const entity_type *of = &r->schema->types[type];
+    const track *tracks = seat_tracks(s) + of->first_track;
+    for (const track *t = tracks; t < tracks + s->tracks_used[type]; t++) {
+        uint32_t index = t->slot - 1u, behind, ahead;
+        if (find_drawn(t, view, &behind, &ahead)) {
+            bool loose = of->parent &&
+                         lacked_a_parent(r, s, r->world->tables[type].slots[index].handle, view);
+            entry_write_sighting(body, type, index, behind, ahead, loose);
+        }
+    }
 }
 
 /* The earliest time, in subticks, that this seat's shot may be judged at. Snapshots that the client
@@ -146,9 +184,8 @@ bytes inputs_view(void *context, tr_player player) {
     uint64_t unsent = last > s->last_frame_sent ? last - s->last_frame_sent : 0; /* see streak.h */
     uint32_t had = (uint32_t)(low_bits(~s->missing, VIEW_FRAMES) & mask_aged(UINT64_MAX, unsent));
     for (uint32_t type = 0; view.kind == VIEW_REWOUND && type < sc->room_type; type++) {
-        const track *tracks = seat_tracks(s) + sc->types[type].first_track;
-        for (uint32_t i = 0; sc->types[type].def.hitbox_count && i < s->tracks_used[type]; i++) {
-            write_sighting(&body, type, &tracks[i], last, had);
+        if (sc->types[type].def.hitbox_count) {
+            write_sightings(&body, r, s, type, (view_frames){last, had});
         }
     }
     return journal_publish(r->journal, ENTRY_VIEW, &body).body;

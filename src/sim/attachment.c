@@ -14,6 +14,13 @@ pose pose_of(const entity_type *type, const void *state) {
     return (pose){*state_position(type, state), hitbox_rotation(type, state)};
 }
 
+tr_entity attachment_parent(const tr_world *world, tr_entity child) {
+    const tr_field *field = world->schema->types[entity_type_index(child)].parent;
+    const uint8_t *state = field ? tr_get(world, child, entity_type_index(child)) : NULL;
+    tr_entity parent = state ? *(const tr_entity *)(state + field->offset) : 0;
+    return tr_get(world, parent, entity_type_index(parent)) ? parent : 0;
+}
+
 /* Fills in the parents of chain[0], and returns how many. */
 static uint32_t find_parents(const tr_world *world, link chain[ATTACHMENT_DEPTH_MAX + 1]) {
     uint32_t count = 0;
@@ -84,10 +91,9 @@ bool attachment_place(const tr_world *world, const entity_type *type, uint32_t t
 
 static void place_or_name(tr_world *world, uint32_t type, uint32_t index) {
     const entity_type *of = &world->schema->types[type];
-    uint8_t *state = world_state(world, type, index);
-    tr_entity parent = *(const tr_entity *)(state + of->parent->offset);
-    if (!attachment_place(world, of, world->tables[type].slots[index].tag, state) &&
-        tr_get(world, parent, entity_type_index(parent))) {
+    const slot *held = &world->tables[type].slots[index];
+    if (!attachment_place(world, of, held->tag, world_state(world, type, index)) &&
+        attachment_parent(world, held->handle)) {
         mistakes_add(&world->mistakes,
                      (mistake){MISTAKE_PARENTS, of->record.name, of->parent->name, tr_tick(world)});
     }

@@ -14,6 +14,8 @@ typedef struct pose {
 /* By its own fields, for a type that has a position. */
 pose pose_of(const entity_type *type, const void *state);
 
+/* 0 if it has none, or if either is not alive. */
+tr_entity attachment_parent(const tr_world *world, tr_entity child);
 bool attachment_holds(const tr_world *world, const entity_type *type, const void *state);
 /* Whether its topmost parent is one that every player draws in the present. */
 bool attachment_is_to_shared(const tr_world *world, const entity_type *type, const void *state);

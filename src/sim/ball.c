@@ -170,7 +170,7 @@ static void carry(rolling *b, solid_asker *rider) {
 
 tr_hit tr_level_bounce(const tr_level *level, const tr_ball *given, tr_vec3 *position,
                        tr_vec3 *velocity, float dt) {
-    if (!body_may_move(position, *velocity, dt)) {
+    if (!body_may_move(level, "tr_level_bounce", *position, *velocity, dt)) {
         return (tr_hit){0};
     }
     tr_ball ball = abi_ball(given);

@@ -230,8 +230,8 @@ static void try_stair(const walker *w, vec from, vec wish, double lifted, double
 
 /* Upright walls can close all round one who hangs on an edge under a ceiling, when the way out is
  * downwards. This slides along the surfaces as they are, and replaces `best` if that gets further
- * and lower. */
-static void try_slipping_down(const walker *w, vec from, vec wish, stance *best) {
+ * and lower. Only one who walks away from the edge is let slip with no floor beneath. */
+static void try_slipping_down(const walker *w, vec from, vec edge, vec wish, stance *best) {
     stance s = {.feet = from};
     planes met = {.count = 0};
     vec rest = wish;
@@ -242,7 +242,10 @@ static void try_slipping_down(const walker *w, vec from, vec wish, stance *best)
         rest = vec_scale(rest, 1 - hit.distance);
         clear = CLEARANCE - hit.gap;
     }
-    if (s.feet.y < from.y && vec_dot(vec_sub(s.feet, best->feet), vec_unit(wish)) > GAIN_MIN) {
+    if (s.feet.y < from.y && vec_dot(vec_sub(s.feet, best->feet), vec_unit(wish)) > GAIN_MIN &&
+        (vec_dot(wish, vec_sub(from, edge)) > 0 ||
+         surfaces_cast(&w->world, vec_step(s.feet, UP, w->radius), DOWN, w->radius + w->step_height,
+                       &hit))) {
         keep_to_ground(w, &s, w->step_height, -DBL_MAX);
         *best = s;
     }
@@ -250,9 +253,9 @@ static void try_slipping_down(const walker *w, vec from, vec wish, stance *best)
 
 static void walk_on_ground(const walker *w, stance *s, vec wish) {
     const vec from = s->feet;
-    const bool on_edge = s->ground.is_edge;
+    const ground under = s->ground;
     double base = standing_height(w, s), highest = base + w->step_height + CLEARANCE;
-    move_across(w, s, wish, on_edge ? UP : s->ground.normal);
+    move_across(w, s, wish, under.is_edge ? UP : under.normal);
     double block = s->lowest_block, drop = w->step_height + vec_length(wish) * w->slope_tan;
     keep_to_ground(w, s, max_double(s->feet.y - from.y, 0) + drop + GROUND_REACH,
                    base - drop - CLEARANCE);
@@ -263,8 +266,8 @@ static void walk_on_ground(const walker *w, stance *s, vec wish) {
     if (block <= highest && block > from.y && s->walls.count > 0) {
         try_stair(w, from, wish, block + CLEARANCE, highest, s);
     }
-    if (on_edge && s->walls.count > 1 && vec_length(vec_sub(s->feet, from)) < OVERLAP_BORNE) {
-        try_slipping_down(w, from, wish, s);
+    if (under.is_edge && s->walls.count > 1 && vec_length(vec_sub(s->feet, from)) < OVERLAP_BORNE) {
+        try_slipping_down(w, from, under.point, wish, s);
     }
 }
 
@@ -405,7 +408,7 @@ static walker walker_of(const tr_level *level, const tr_character *given) {
 
 tr_hit tr_level_walk(const tr_level *level, const tr_character *given, tr_vec3 *position,
                      tr_vec3 *velocity, bool *crouched, float dt) {
-    if (!body_may_move(position, *velocity, dt)) {
+    if (!body_may_move(level, "tr_level_walk", *position, *velocity, dt)) {
         return (tr_hit){0};
     }
     tr_character character = abi_character(given);
@@ -453,8 +456,8 @@ tr_hit tr_level_walk(const tr_level *level, const tr_character *given, tr_vec3 *
         }
         move_piece(&w, &s, &speed, seconds);
     }
+    rounding_name_coarse(level, *position, position);
     *position = vec_narrow(s.feet);
-    rounding_name_coarse(level, position);
     *velocity = vec_narrow(speed);
     if (!s.ground.found) {
         return (tr_hit){0};

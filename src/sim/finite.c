@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "sim/field.h"
+#include "sim/level_shapes.h"
 
 /* Whether one float, vector or quaternion of a field may stay. Elsewhere than in what is predicted
  * or has a role, an infinity can be meant: as a best time that nobody has set, for example. */
@@ -109,4 +110,13 @@ void edits_end(tr_world *world) {
         entities->edited[index] = false;
     }
     world->edit_count = 0;
+}
+
+bool body_may_move(const tr_level *level, const char *call, tr_vec3 from, tr_vec3 velocity,
+                   float dt) {
+    tr_vec3 by = tr_scale(velocity, dt);
+    if (level->world && !(vec3_is_finite(from) && vec3_is_finite(by))) {
+        world_mistake(level->world, MISTAKE_ARGUMENT_NOT_FINITE, call);
+    }
+    return in_extent(from) && in_extent(by) && dt >= 0;
 }

@@ -2,22 +2,15 @@
  * is copied when they are given it, and looked at when they return. */
 #pragma once
 
-#include "sim/box.h"
 #include "sim/world.h"
 
 static inline bool vec3_is_finite(tr_vec3 v) {
     return __builtin_isfinite(v.x) && __builtin_isfinite(v.y) && __builtin_isfinite(v.z);
 }
 
-/* Whether a walk or a bounce can be made. One that is not finite makes the whole position NaN, so
- * that it is undone and named like any other. */
-static inline bool body_may_move(tr_vec3 *position, tr_vec3 velocity, float dt) {
-    tr_vec3 by = tr_scale(velocity, dt);
-    if (!vec3_is_finite(by)) {
-        position->x = position->y = position->z = __builtin_nanf("");
-    }
-    return in_extent(*position) && in_extent(by) && dt >= 0;
-}
+/* Whether a walk or a bounce can be made. One that is not finite is a mistake. */
+bool body_may_move(const tr_level *level, const char *call, tr_vec3 from, tr_vec3 velocity,
+                   float dt);
 
 /* True of every float that is sent or saved. The others are the game's own business. */
 static inline bool state_is_finite(const record *of, const void *state) {

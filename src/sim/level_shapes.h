@@ -45,7 +45,8 @@ struct tr_level {
     const mesh_calls *mesh_calls; /* NULL with no baked file */
     uint64_t hash;
     const char *refusal;
-    struct rounding *rounding; /* only in a world's own copy: see sim/rounding.h */
+    tr_world *world;           /* only in a world's own copy */
+    struct rounding *rounding; /* likewise: see sim/rounding.h */
     struct solids *solids;     /* likewise: see sim/solids.h */
     mesh mesh;
     navigation navigation;

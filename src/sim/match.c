@@ -202,16 +202,16 @@ void entry_write_view(writer *out, tr_player player, const shot_view *view) {
     write_varint(out, view->accepted);
 }
 
-/* A sighting is two bytes of index, one of type, and one for both of its frames. */
-enum { SIGHTING_TYPE_SHIFT = 16, SIGHTING_FRAMES_SHIFT = 24 };
+/* A sighting is two bytes of index, one for its type and `loose`, and one for both its frames. */
+enum { SIGHTING_TYPE_SHIFT = 16, SIGHTING_LOOSE = 1 << 23, SIGHTING_FRAMES_SHIFT = 24 };
 
 static_assert((VIEW_AHEAD + 1) * VIEW_BEHIND <= UINT8_MAX + 1, "both frames fit in a byte");
 
 void entry_write_sighting(writer *out, uint32_t type, uint32_t index, uint32_t behind,
-                          uint32_t ahead) {
+                          uint32_t ahead, bool loose) {
     uint32_t frames = ahead * VIEW_BEHIND + behind;
-    write_uint(out, index | type << SIGHTING_TYPE_SHIFT | frames << SIGHTING_FRAMES_SHIFT,
-               SIGHTING_SIZE);
+    uint32_t word = index | type << SIGHTING_TYPE_SHIFT | frames << SIGHTING_FRAMES_SHIFT;
+    write_uint(out, loose ? word | SIGHTING_LOOSE : word, SIGHTING_SIZE);
 }
 
 /* Turns the logged frame numbers into samples from history. */
@@ -221,7 +221,7 @@ static uint32_t read_sightings(match *m, reader *in, uint64_t time) {
     uint32_t count = 0;
     while (reader_left(in) >= SIGHTING_SIZE && count < s->tracks) {
         uint32_t word = (uint32_t)read_uint(in, SIGHTING_SIZE);
-        uint32_t index = (uint16_t)word, type = (uint8_t)(word >> SIGHTING_TYPE_SHIFT);
+        uint32_t index = (uint16_t)word, type = (word % SIGHTING_LOOSE) >> SIGHTING_TYPE_SHIFT;
         uint32_t frames = word >> SIGHTING_FRAMES_SHIFT, ahead = frames / VIEW_BEHIND;
         uint64_t from = frame - frames % VIEW_BEHIND, to = frame + ahead;
         if (type >= s->room_type || !s->types[type].def.hitbox_count ||
@@ -232,7 +232,8 @@ static uint32_t read_sightings(match *m, reader *in, uint64_t time) {
         const uint32_t *before = history_sample(m->history, from, type, index);
         const uint32_t *after = ahead ? history_sample(m->history, to, type, index) : NULL;
         if (before[SAMPLE_HANDLE]) {
-            m->sightings[count++] = sighting_between(s, time, from, before, to, after);
+            m->sightings[count] = sighting_between(s, time, from, before, to, after);
+            m->sightings[count++].loose = word & SIGHTING_LOOSE;
         }
     }
     return count;

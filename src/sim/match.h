@@ -112,7 +112,7 @@ void entry_write_view(writer *out, tr_player player, const shot_view *view);
 /* After it, one for each entity that the shooter had: the frames on either side of the view,
  * counted from the frame that the view falls in. `ahead` is 0 if there was none after. */
 void entry_write_sighting(writer *out, uint32_t type, uint32_t index, uint32_t behind,
-                          uint32_t ahead);
+                          uint32_t ahead, bool loose);
 enum { SIGHTING_SIZE = 4 };
 
 /* Applies any entry but a tick's. `refusal` gets the game's, or NULL. False if corrupt. */

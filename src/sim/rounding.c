@@ -6,8 +6,7 @@
 #include "sim/level_shapes.h"
 
 typedef struct rounding {
-    tr_level level;
-    tr_world *world;
+    const tr_level *level;     /* a world's own */
     const entity_type *moving; /* or NULL */
     const void *moving_state;
     float coarsest_step; /* of any type's position */
@@ -52,18 +51,17 @@ bool rounding_is_coarse(const entity_type *type) {
     return false;
 }
 
-tr_level *rounding_level_create(tr_world *world) {
+rounding *rounding_create(const schema *s, const tr_level *level) {
     rounding *made = malloc(sizeof *made);
     if (!made) {
         return NULL;
     }
-    *made = (rounding){.level = *world->level, .world = world};
-    made->level.rounding = made;
-    for (uint32_t type = 0; type < world->schema->room_type; type++) {
-        const lane *rounded = coarse_position(&world->schema->types[type]).lane;
+    *made = (rounding){.level = level};
+    for (uint32_t type = 0; type < s->room_type; type++) {
+        const lane *rounded = coarse_position(&s->types[type]).lane;
         made->coarsest_step = tr_max(made->coarsest_step, rounded ? (float)rounded->step : 0);
     }
-    return &made->level;
+    return made;
 }
 
 void rounding_follow(const tr_level *level, const entity_type *type, const void *state) {
@@ -80,9 +78,9 @@ static coarse_field field_being_slid(const rounding *self, const tr_vec3 *positi
         return offset < self->moving->record.size ? coarse_field_at(&self->moving->record, offset)
                                                   : coarse_position(self->moving);
     }
-    for (uint32_t type = 0; type < self->world->schema->room_type; type++) {
-        const record *of = &self->world->schema->types[type].record;
-        const table *entities = &self->world->tables[type];
+    for (uint32_t type = 0; type < self->level->world->schema->room_type; type++) {
+        const record *of = &self->level->world->schema->types[type].record;
+        const table *entities = &self->level->world->tables[type];
         uintptr_t offset = (uintptr_t)position - (uintptr_t)entities->states;
         if (offset < (size_t)entities->count * of->size) {
             return coarse_field_at(of, offset % of->size);
@@ -163,9 +161,9 @@ static bool hovers(const tr_level *level, const tr_box *body, const lane *rounde
  * from before revision 1 go on predicting every game in which that does not happen. */
 bool rounding_slide(rounding *self, const tr_box *body, tr_vec3 *position, tr_vec3 *velocity,
                     float dt) {
-    const tr_level *level = &self->level;
+    const tr_level *level = self->level;
     coarse_field slid = field_being_slid(self, position);
-    if (self->world->lenient) {
+    if (self->level->world->lenient) {
         return level_slide(level, body, position, velocity, dt);
     }
     if (!slid.lane) {
@@ -189,18 +187,29 @@ bool rounding_slide(rounding *self, const tr_box *body, tr_vec3 *position, tr_ve
         grounded = true;
     }
     if (round_clear(level, body, slid.lane, from, position) || lifted || hovering) {
-        mistakes_add(&self->world->mistakes, (mistake){MISTAKE_COARSE_STEP, slid.record->name,
-                                                       slid.field->name, tr_tick(self->world)});
+        mistakes_add(&self->level->world->mistakes,
+                     (mistake){MISTAKE_COARSE_STEP, slid.record->name, slid.field->name,
+                               tr_tick(self->level->world)});
     }
     return grounded;
 }
 
-const lane *rounding_name_coarse(const tr_level *level, const tr_vec3 *position) {
-    rounding *self = level->rounding;
-    coarse_field moved = self ? field_being_slid(self, position) : (coarse_field){0};
+/* A move may also try a walk or a bounce for something else, such as the preview of a throw. */
+static bool is_anothers(const rounding *self, tr_vec3 from, const tr_vec3 *position) {
+    return self->moving && self->moving->position &&
+           (uintptr_t)position - (uintptr_t)self->moving_state >= self->moving->record.size &&
+           tr_distance(from, *state_position(self->moving, self->moving_state)) > 0;
+}
+
+const lane *rounding_name_coarse(const tr_level *level, tr_vec3 from, const tr_vec3 *position) {
+    const rounding *self = level->rounding;
+    if (!self || is_anothers(self, from, position)) {
+        return NULL;
+    }
+    coarse_field moved = field_being_slid(self, position);
     if (moved.lane) {
-        mistakes_add(&self->world->mistakes, (mistake){MISTAKE_COARSE_BODY, moved.record->name,
-                                                       moved.field->name, tr_tick(self->world)});
+        mistakes_add(&level->world->mistakes, (mistake){MISTAKE_COARSE_BODY, moved.record->name,
+                                                        moved.field->name, tr_tick(level->world)});
     }
     return moved.lane;
 }
@@ -209,7 +218,7 @@ void rounding_keep_ball_out(const tr_level *level, tr_vec3 from, tr_vec3 *positi
     /* A box may sink by SKIN, which leaves the centre of this one outside. */
     static const float half = 1.25f * SKIN;
     const tr_box centre = {{-half, -half, -half}, {half, half, half}};
-    const lane *rounded = rounding_name_coarse(level, position);
+    const lane *rounded = rounding_name_coarse(level, from, position);
     if (rounded) {
         round_clear(level, &centre, rounded, from, position);
     }

@@ -26,13 +26,6 @@ bool solids_create(tr_world *world) {
     for (uint32_t type = 0; type < world->schema->room_type; type++) {
         carriers += type_carries(&world->schema->types[type]) ? world->tables[type].count : 0;
     }
-    if (!world->own_level && (world->own_level = malloc(sizeof(tr_level)))) {
-        *world->own_level = *world->level;
-        world->level = world->own_level;
-    }
-    if (!world->own_level) {
-        return false;
-    }
     solids *made = world->own_level->solids = malloc(sizeof *made + carriers * sizeof(solid_start));
     if (made) {
         *made = (solids){.world = world, .start_capacity = carriers};

@@ -11,6 +11,7 @@
 #include "sim/finite.h"
 #include "sim/grid.h"
 #include "sim/hitbox.h"
+#include "sim/level_shapes.h"
 #include "sim/rounding.h"
 #include "sim/solids.h"
 
@@ -34,6 +35,19 @@ size_t world_size(const schema *s, uint32_t spare) {
         size += table_size(&s->types[type], spare);
     }
     return size;
+}
+
+static bool copy_level(tr_world *world) {
+    tr_level *own = world->own_level = malloc(sizeof *own);
+    if (!own) {
+        return false;
+    }
+    *own = *world->level;
+    own->world = world;
+    own->solids = NULL;
+    own->rounding = world->schema->coarse ? rounding_create(world->schema, own) : NULL;
+    world->level = own;
+    return own->rounding || !world->schema->coarse;
 }
 
 tr_world *world_create(const schema *s, const tr_level *level, const void *settings,
@@ -63,11 +77,8 @@ tr_world *world_create(const schema *s, const tr_level *level, const void *setti
         }
     }
     assert(at == world->block + size);
-    if (s->coarse) {
-        world->level = world->own_level = rounding_level_create(world);
-        ok = ok && world->own_level;
-    }
-    if ((s->solid_entities && !solids_create(world)) || !ok || !edits_create(world)) {
+    if (!ok || !copy_level(world) || (s->solid_entities && !solids_create(world)) ||
+        !edits_create(world)) {
         world_destroy(world);
         return NULL;
     }
@@ -83,6 +94,7 @@ void world_destroy(tr_world *world) {
     }
     edits_destroy(world);
     solids_destroy(world);
+    free(world->own_level ? world->own_level->rounding : NULL);
     free(world->own_level);
     free(world->shots);
     free(world->kick_reasons);

@@ -143,7 +143,7 @@ struct tr_world {
     /* None of the rest is state. */
     struct judged_shot *shots;              /* of the running tick */
     char (*kick_reasons)[KICK_REASON_SIZE]; /* by player */
-    tr_level *own_level;                    /* or NULL: see sim/rounding.h */
+    tr_level *own_level;                    /* a copy of the level, which leads here */
     tr_entity *edits; /* the slots that are `edited`, as handles with no generation */
     uint32_t edit_count;
     uint32_t posts_left; /* to the running entry */

@@ -111,7 +111,7 @@ Test(ball, it_rests_in_a_crease_of_steep_sides) {
 Test(ball, nonsense_leaves_it_where_it_is) {
     add_box(&scene, tr_v3(-1, -1, -1), tr_v3(1, 1, 1), MESH_TAG | 2);
     make_slope(1);
-    thrown buried = {{0, 0.5f, 0}, {1, 0, 0}}, wild = {{0, 5, 0}, {1e30f, 0, 0}};
+    thrown buried = {{0, 0.5f, 0}, {1, 0, 0}}, wild = {{0, 5, 0}, {__builtin_nanf(""), 0, 0}};
     cr_assert(fly(&buried).part == (MESH_TAG | 2) && buried.position.x == 0);
     cr_assert(!fly(&wild).hit && wild.position.y == 5);
 }

@@ -468,21 +468,36 @@ Test(bodies, a_passenger_sits_in_the_cart_with_no_correction_and_brings_the_flag
 }
 
 /* The turntable goes by at 10 m/s, so its past is over 2 m behind it. */
-Test(bodies, a_passenger_of_a_shared_vehicle_is_hit_where_they_are_drawn_and_not_behind) {
+static void shoot_at_a_passenger_and_behind(void) {
     put(c, CART_X - 5, 0, 9);
     porter_of(other)->cart = the(TURNTABLE);
     porter_of(other)->seat = tr_v3(0, 0.2f, 0);
     for (uint64_t behind = 0; behind < 3; behind++) {
         *(turntable *)edit(TURNTABLE) = (turntable){.position = {0, 0, 5}, .east = 10};
+        room_checkpoint(r->room);
         rig_run(r, 1);
         while (where(view_of(c), entity_of(other)).x < CART_X - 5.3f + (float)behind * 1.2f) {
             rig_tick(r);
         }
         tap(c, (input){.shoot = true});
         rig_run(r, 0.5);
+        rig_recover(r, NULL);
         cr_assert_eq(porter_of(c)->struck, behind ? 0 : entity_of(other));
     }
     cr_assert(c->status->shots_on_target == 1 && c->status->hits_confirmed == 1);
+}
+
+Test(bodies, a_passenger_of_a_shared_vehicle_is_hit_where_they_are_drawn) {
+    shoot_at_a_passenger_and_behind();
+}
+
+Test(bodies, so_is_one_whose_vehicle_the_shooter_is_not_sent) {
+    static tr_type near_types[TR_COUNT(types)];
+    game.types = memcpy(near_types, types, sizeof types);
+    near_types[TURNTABLE].range = 1;
+    reopen();
+    shoot_at_a_passenger_and_behind();
+    cr_assert_not(tr_next(view_of(c), TURNTABLE, 0));
 }
 
 Test(bodies, parents_in_a_loop_hold_nothing) {

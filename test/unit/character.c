@@ -305,12 +305,12 @@ Test(character, walks_on_boxes_and_terrain_too) {
     assert_near(at.y, 3, 0.01f);
 }
 
-Test(character, ignores_a_move_beyond_any_level_and_sizes_that_are_not_numbers) {
+Test(character, ignores_what_is_not_a_number) {
     start_at(tr_v3(1, 2, 3));
-    velocity.x = 1e30f;
+    velocity.x = NAN;
     cr_assert(!tr_level_walk(world.level, &person, &at, &velocity, NULL, DT).hit && at.x == 1);
     velocity.x = 1;
-    cr_assert(!tr_level_walk(world.level, &person, &at, &velocity, NULL, -DT).hit && at.x == 1);
+    cr_assert(!tr_level_walk(world.level, &person, &at, &velocity, NULL, NAN).hit && at.x == 1);
     person = (tr_character){0, NAN, -1, INFINITY, NAN, INFINITY};
     walk(tr_v3(0, 0, 0), 60);
     cr_assert(ground.hit);

@@ -172,7 +172,9 @@ Test(mistakes, a_walk_or_a_bounce_that_is_not_finite_goes_nowhere_and_is_named) 
     for (int round = 0; round < 6; round++) {
         const walker *self = after_one_shove(round < 3 ? walk_wrongly : bounce_wrongly, round % 3);
         cr_assert(self->position.x == 5 && self->position.y == 0 && self->position.z == 0);
-        expect_told_once("walker.position: it was set to NaN or infinity");
+        expect_told_once(round < 3 ? "tr_level_walk: it was given NaN or infinity"
+                                   : "tr_level_bounce: it was given NaN or infinity");
+        cr_assert_eq(r->counters.mistakes, 1);
     }
 }
 

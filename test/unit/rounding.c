@@ -181,6 +181,23 @@ Test(rounding, a_character_stays_on_the_floor_and_its_field_is_named_if_it_is_co
     }
 }
 
+static void preview_a_throw(tr_step *step, void *entity, const void *pressed) {
+    (void)pressed;
+    tr_vec3 hand = tr_add(((runner *)entity)->position, tr_v3(0, 1.5f, 0));
+    tr_level_bounce(step->level, &(tr_ball){0}, &hand, &(tr_vec3){9, 0, 0}, step->dt);
+}
+
+Test(rounding, a_move_that_bounces_something_else_is_not_blamed_for_its_own_step) {
+    stage on;
+    const tr_game *game = game_with(0.1f);
+    type.move = preview_a_throw;
+    stage_open(&on, game, NULL);
+    stage_join(&on, 0, NULL);
+    stage_run(&on, 2);
+    cr_assert_eq(on.world->mistakes.count, 0);
+    stage_close(&on);
+}
+
 static float any(tr_rng *rng, float low, float high, float multiple) {
     float value = tr_random_range(rng, low, high);
     return multiple > 0 ? roundf(value / multiple) * multiple : value;
