@@ -16,10 +16,9 @@ const TRIANGLE_COUNT_AT = 20; // in a baked file
 const WINDOW = { browser, viewport: pages.SIZES.small, ...pages.FEW_PIXELS };
 
 async function visit(t, flags, window = WINDOW) {
-  const server = await startServer(t, ['--game', 'ctf', ...flags]);
-  const { page, errors } = await openPage(t, `${server.url}/?name=Ada`, window);
+  const served = ['--game', 'ctf', ...flags];
+  const { server, page } = await pages.servePage(t, served, '?name=Ada', window);
   await reaches(page, 'playing');
-  t.after(() => assert.deepEqual(errors, []));
   return { server, page };
 }
 

@@ -10,7 +10,8 @@ import { test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { WebSocket } from 'ws';
 import { connect } from '../../src/web/sdk/tickring.js';
-import { BUILD, ROOT, start, tempDir, waitFor } from './harness.js';
+import { openPage } from './browser.js';
+import { BUILD, ROOT, start, startServer, tempDir, waitFor } from './harness.js';
 
 export const SIZES = {
   upright: { width: 390, height: 844 },
@@ -40,6 +41,16 @@ export function together(name, concurrency = 3) {
   });
   const wanted = new RegExp(process.env.CHECKS ?? '');
   return (...each) => void (wanted.test(each[0]) && tests.push(each));
+}
+
+/** A server and its page, which must report no error until the test ends and stops that server. */
+export async function servePage(t, flags, query, options) {
+  let opened, errors;
+  t.after(() => void (errors = [...(opened?.errors ?? [])]));
+  const server = await startServer(t, flags);
+  opened = await openPage(t, `${server.url}/${query}`, options);
+  t.after(() => assert.deepEqual(errors, []));
+  return { server, page: opened.page };
 }
 
 /** @type {(page: Page, state: string) => Promise<unknown>} */

@@ -4,11 +4,11 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after } from 'node:test';
-import { launchBrowser, openPage } from './browser.js';
-import { ROOT, startServer, waitFor } from './harness.js';
+import { launchBrowser } from './browser.js';
+import { ROOT, waitFor } from './harness.js';
 import {
-  becomes, buildGame, enter, fingersOn, fits, frames, holds, PHONE, reaches, seesMove, shows,
-  TEMPLATE, together,
+  becomes, buildGame, enter, fingersOn, fits, frames, holds, PHONE, reaches, seesMove,
+  servePage, shows, TEMPLATE, together,
 } from './pages.js';
 
 const browser = await launchBrowser();
@@ -20,10 +20,9 @@ const button = (label) => `#pad button:text-is("${label}")`;
 
 /** @type {(t: TestContext, game: string, flags?: string[], query?: string) => Promise<any>} */
 async function onPhone(t, game, flags = [], query = '?name=Ada') {
-  const server = await startServer(t, ['--game', game, '--max-load', 0, ...flags]);
-  const { page, errors } = await openPage(t, `${server.url}/${query}`, { browser, ...PHONE });
+  const served = ['--game', game, '--max-load', 0, ...flags];
+  const { server, page } = await servePage(t, served, query, { browser, ...PHONE });
   await reaches(page, query ? 'playing' : 'asking');
-  t.after(() => assert.deepEqual(errors, []));
   return { server, page, fingers: await fingersOn(page) };
 }
 
