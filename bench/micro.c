@@ -34,7 +34,7 @@ static void cast_again(void *context, const shot_query *shot, const shot_view *v
     for (int i = 0; view->kind == VIEW_REWOUND && i < CASTS; i++, r->casts++) {
         shot_query again = shot_ray(r->match->level, &shot->ray, &(shot_result){0});
         again.owner = shot->owner;
-        shot_meet_seen(&again, r->match->schema, view);
+        shot_meet_seen(&again, r->match->world, view);
     }
     r->ns += clock_now() - start_ns;
 }

@@ -93,65 +93,68 @@ static uint64_t mask_shifted(uint64_t mask, int32_t age) {
     return age >= 0 ? mask_aged(mask, (uint64_t)age) : mask >> -age;
 }
 
-/* The frames that a seat had for a view. In `had` and the masks below, bit n is frame `last - n`,
- * so the view falls in that of bit VIEW_AHEAD. */
-typedef struct view_frames {
+/* What a shooter had. In `had` and the masks below, bit n is frame `last - n`, so the view falls in
+ * that of bit VIEW_AHEAD. */
+typedef struct shooter {
+    const room *room;
+    seat *seat;
     uint64_t last;
     uint32_t had;
-} view_frames;
+} shooter;
 
-/* The two frames between which the client drew this track's entity. False if it did not draw it. */
-static bool find_drawn(const track *t, view_frames view, uint32_t *behind, uint32_t *ahead) {
-    int32_t age = (int32_t)((uint32_t)view.last - t->frame);
-    if (!t->slot || age <= -HISTORY_FRAMES) {
-        return false;
-    }
-    uint64_t sent = mask_shifted(t->sent, age) & view.had, present = mask_shifted(t->present, age);
-    uint64_t before = sent >> VIEW_AHEAD, after = low_bits(sent, VIEW_AHEAD);
-    if (!before) {
-        return false;
-    }
-    *behind = (uint32_t)__builtin_ctzll(before);
-    *ahead = 0;
-    if (after) {
-        uint32_t next = 63 - (uint32_t)__builtin_clzll(after);
-        *ahead = present >> next & 1 ? VIEW_AHEAD - next : 0;
-    }
-    return present >> (VIEW_AHEAD + *behind) & 1;
+/* The frames that told the shooter of a track. `present` gets those that had an entity in it. */
+static uint64_t frames_told(const shooter *of, const track *t, uint64_t *present) {
+    int32_t age = (int32_t)((uint32_t)of->last - t->frame);
+    bool used = t->slot && age > -HISTORY_FRAMES;
+    *present = used ? mask_shifted(t->present, age) : 0;
+    return used ? mask_shifted(t->sent, age) & of->had : 0;
 }
 
-static bool was_drawn(const room *r, seat *s, tr_entity entity, view_frames view) {
-    uint32_t type = entity_type_index(entity), behind, ahead;
-    const track *tracks = seat_tracks(s) + r->schema->types[type].first_track;
-    for (const track *t = tracks; t < tracks + s->tracks_used[type]; t++) {
-        if (t->slot == entity_index(entity) + 1 && find_drawn(t, view, &behind, &ahead)) {
+/* A client predicts the shared entities of its newest snapshot. There are SHARED_MAX at most. */
+static bool predicts(const shooter *of, tr_entity shared) {
+    uint32_t type = entity_type_index(shared);
+    const track *tracks = seat_tracks(of->seat) + of->room->schema->types[type].first_track;
+    for (const track *t = tracks; t < tracks + of->seat->tracks_used[type]; t++) {
+        uint64_t present,
+            sent = t->slot == entity_index(shared) + 1 ? frames_told(of, t, &present) : 0;
+        if (sent && present >> __builtin_ctzll(sent) & 1) {
             return true;
         }
     }
     return false;
 }
 
-static bool lacked_a_parent(const room *r, seat *s, tr_entity child, view_frames view) {
-    for (int depth = 0; depth < ATTACHMENT_DEPTH_MAX; depth++) {
-        child = attachment_parent(r->world, child);
-        if (!child || !was_drawn(r, s, child, view)) {
-            return child != 0;
-        }
+/* Whether an entity rode a shared one in that frame, which the shooter lacks. */
+static bool is_loose(const shooter *of, uint32_t type, uint32_t index, uint64_t frame) {
+    const entity_type *rider = &of->room->schema->types[type];
+    const history *past = of->room->match->history;
+    if (!rider->parent || past->newest - frame >= HISTORY_FRAMES) {
+        return false;
     }
-    return false;
+    _Alignas(8) uint8_t state[RECORD_SIZE_MAX];
+    lanes_unpack(&rider->record, history_sample(past, frame, type, index) + SAMPLE_LANES,
+                 rider->record.lanes_seen[SIGHT_ALL], state);
+    tr_entity top = attachment_shared_top(of->room->world, rider, state);
+    return top && !predicts(of, top);
 }
 
-static void write_sightings(writer *body, const room *r, seat *s, uint32_t type, view_frames view) {
-    const entity_type *of = &r->schema->types[type];
-    const track *tracks = seat_tracks(s) + of->first_track;
-    for (const track *t = tracks; t < tracks + s->tracks_used[type]; t++) {
-        uint32_t index = t->slot - 1u, behind, ahead;
-        if (find_drawn(t, view, &behind, &ahead)) {
-            bool loose = of->parent &&
-                         lacked_a_parent(r, s, r->world->tables[type].slots[index].handle, view);
-            entry_write_sighting(body, type, index, behind, ahead, loose);
-        }
+/* Logs the two frames between which the client drew this track's entity, if it drew it. */
+static void write_sighting(writer *body, const shooter *of, uint32_t type, const track *t) {
+    uint64_t present, sent = frames_told(of, t, &present);
+    uint64_t before = sent >> VIEW_AHEAD, after = low_bits(sent, VIEW_AHEAD);
+    if (!before) {
+        return;
     }
+    uint32_t behind = (uint32_t)__builtin_ctzll(before), ahead = 0;
+    if (!(present >> (VIEW_AHEAD + behind) & 1)) {
+        return;
+    }
+    if (after) {
+        uint32_t next = 63 - (uint32_t)__builtin_clzll(after);
+        ahead = present >> next & 1 ? VIEW_AHEAD - next : 0;
+    }
+    bool loose = is_loose(of, type, t->slot - 1u, of->last - VIEW_AHEAD - behind);
+    entry_write_sighting(body, type, t->slot - 1u, behind, ahead, loose);
 }
 
 /* The earliest time, in subticks, that this seat's shot may be judged at. Snapshots that the client
@@ -184,8 +187,9 @@ bytes inputs_view(void *context, tr_player player) {
     uint64_t unsent = last > s->last_frame_sent ? last - s->last_frame_sent : 0; /* see streak.h */
     uint32_t had = (uint32_t)(low_bits(~s->missing, VIEW_FRAMES) & mask_aged(UINT64_MAX, unsent));
     for (uint32_t type = 0; view.kind == VIEW_REWOUND && type < sc->room_type; type++) {
-        if (sc->types[type].def.hitbox_count) {
-            write_sightings(&body, r, s, type, (view_frames){last, had});
+        const track *tracks = seat_tracks(s) + sc->types[type].first_track;
+        for (uint32_t i = 0; sc->types[type].def.hitbox_count && i < s->tracks_used[type]; i++) {
+            write_sighting(&body, &(shooter){r, s, last, had}, type, &tracks[i]);
         }
     }
     return journal_publish(r->journal, ENTRY_VIEW, &body).body;

@@ -8,17 +8,11 @@ typedef struct link {
     const entity_type *type;
     const uint8_t *state;
     uint32_t tag;
+    tr_entity entity; /* of a parent */
 } link;
 
 pose pose_of(const entity_type *type, const void *state) {
     return (pose){*state_position(type, state), hitbox_rotation(type, state)};
-}
-
-tr_entity attachment_parent(const tr_world *world, tr_entity child) {
-    const tr_field *field = world->schema->types[entity_type_index(child)].parent;
-    const uint8_t *state = field ? tr_get(world, child, entity_type_index(child)) : NULL;
-    tr_entity parent = state ? *(const tr_entity *)(state + field->offset) : 0;
-    return tr_get(world, parent, entity_type_index(parent)) ? parent : 0;
 }
 
 /* Fills in the parents of chain[0], and returns how many. */
@@ -35,7 +29,8 @@ static uint32_t find_parents(const tr_world *world, link chain[ATTACHMENT_DEPTH_
         if (count == ATTACHMENT_DEPTH_MAX) {
             return 0;
         }
-        chain[++count] = (link){&world->schema->types[type], state, world_slot(world, parent)->tag};
+        chain[++count] =
+            (link){&world->schema->types[type], state, world_slot(world, parent)->tag, parent};
     }
     return count;
 }
@@ -46,11 +41,11 @@ bool attachment_holds(const tr_world *world, const entity_type *type, const void
     return find_parents(world, chain) > 0;
 }
 
-bool attachment_is_to_shared(const tr_world *world, const entity_type *type, const void *state) {
+tr_entity attachment_shared_top(const tr_world *world, const entity_type *type, const void *state) {
     link chain[ATTACHMENT_DEPTH_MAX + 1];
     chain[0] = (link){type, state};
     const link *top = &chain[find_parents(world, chain)];
-    return top != chain && top->type->def.shared && !(top->tag & TAG_DRIVEN);
+    return top->type->def.shared && !(top->tag & TAG_DRIVEN) ? top->entity : 0;
 }
 
 /* A passenger goes on facing their own way. */
@@ -91,9 +86,10 @@ bool attachment_place(const tr_world *world, const entity_type *type, uint32_t t
 
 static void place_or_name(tr_world *world, uint32_t type, uint32_t index) {
     const entity_type *of = &world->schema->types[type];
-    const slot *held = &world->tables[type].slots[index];
-    if (!attachment_place(world, of, held->tag, world_state(world, type, index)) &&
-        attachment_parent(world, held->handle)) {
+    uint8_t *state = world_state(world, type, index);
+    tr_entity parent = *(const tr_entity *)(state + of->parent->offset);
+    if (!attachment_place(world, of, world->tables[type].slots[index].tag, state) &&
+        tr_get(world, parent, entity_type_index(parent))) {
         mistakes_add(&world->mistakes,
                      (mistake){MISTAKE_PARENTS, of->record.name, of->parent->name, tr_tick(world)});
     }

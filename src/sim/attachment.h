@@ -14,11 +14,9 @@ typedef struct pose {
 /* By its own fields, for a type that has a position. */
 pose pose_of(const entity_type *type, const void *state);
 
-/* 0 if it has none, or if either is not alive. */
-tr_entity attachment_parent(const tr_world *world, tr_entity child);
 bool attachment_holds(const tr_world *world, const entity_type *type, const void *state);
-/* Whether its topmost parent is one that every player draws in the present. */
-bool attachment_is_to_shared(const tr_world *world, const entity_type *type, const void *state);
+/* Its topmost parent, if that is one that players draw in the present; otherwise 0. */
+tr_entity attachment_shared_top(const tr_world *world, const entity_type *type, const void *state);
 /* Puts one entity with its parent. `tag` is its slot's. False if it has none. */
 bool attachment_place(const tr_world *world, const entity_type *type, uint32_t tag, void *state);
 /* The same for them all. It costs nothing in a game with no TR_PARENT. */

@@ -137,7 +137,7 @@ void shot_meet_seen(shot_query *shot, const tr_world *world, const shot_view *vi
         if (type->def.hitbox_count && !is_own(shot, entity, seen->from[SAMPLE_TAG])) {
             _Alignas(8) uint8_t state[RECORD_SIZE_MAX];
             sighting_state(&type->record, *seen, type->record.lanes_seen[SIGHT_ALL], state);
-            if (type->parent && !seen->loose && attachment_is_to_shared(world, type, state)) {
+            if (type->parent && !seen->loose && attachment_shared_top(world, type, state)) {
                 attachment_place(world, type, seen->from[SAMPLE_TAG], state);
             }
             shot->meet(shot, &(shot_target){type, entity, seen->from[SAMPLE_TAG], state});

@@ -195,7 +195,7 @@ bool rounding_slide(rounding *self, const tr_box *body, tr_vec3 *position, tr_ve
 }
 
 /* A move may also try a walk or a bounce for something else, such as the preview of a throw. */
-static bool is_anothers(const rounding *self, tr_vec3 from, const tr_vec3 *position) {
+static bool may_be_anothers(const rounding *self, tr_vec3 from, const tr_vec3 *position) {
     return self->moving && self->moving->position &&
            (uintptr_t)position - (uintptr_t)self->moving_state >= self->moving->record.size &&
            tr_distance(from, *state_position(self->moving, self->moving_state)) > 0;
@@ -203,11 +203,8 @@ static bool is_anothers(const rounding *self, tr_vec3 from, const tr_vec3 *posit
 
 const lane *rounding_name_coarse(const tr_level *level, tr_vec3 from, const tr_vec3 *position) {
     const rounding *self = level->rounding;
-    if (!self || is_anothers(self, from, position)) {
-        return NULL;
-    }
-    coarse_field moved = field_being_slid(self, position);
-    if (moved.lane) {
+    coarse_field moved = self ? field_being_slid(self, position) : (coarse_field){0};
+    if (moved.lane && !may_be_anothers(self, from, position)) {
         mistakes_add(&level->world->mistakes, (mistake){MISTAKE_COARSE_BODY, moved.record->name,
                                                         moved.field->name, tr_tick(level->world)});
     }

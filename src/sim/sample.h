@@ -69,7 +69,7 @@ void state_blend(const record *record, void *state, const void *to, float weight
 typedef struct sighting {
     const uint32_t *from, *to; /* `to` is NULL when there is nothing to move towards */
     float weight;
-    bool loose; /* the client lacked one of its parents, and so did not draw it with them */
+    bool loose; /* the client lacked the shared entity that it is attached to */
 } sighting;
 
 /* Times are in 256ths of a tick. */

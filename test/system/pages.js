@@ -45,10 +45,11 @@ export function together(name, concurrency = 3) {
 
 /** A server and its page, which must report no error until the test ends and stops that server. */
 export async function servePage(t, flags, query, options) {
-  let opened, errors;
-  t.after(() => void (errors = [...(opened?.errors ?? [])]));
+  let errors = [];
+  t.after(() => void (errors = [...errors])); // first, so that later ones are left out
   const server = await startServer(t, flags);
-  opened = await openPage(t, `${server.url}/${query}`, options);
+  const opened = await openPage(t, `${server.url}/${query}`, options);
+  errors = opened.errors;
   t.after(() => assert.deepEqual(errors, []));
   return { server, page: opened.page };
 }

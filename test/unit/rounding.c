@@ -181,6 +181,29 @@ Test(rounding, a_character_stays_on_the_floor_and_its_field_is_named_if_it_is_co
     }
 }
 
+static void roll_a_copy(tr_step *step, void *entity, const void *pressed) {
+    runner copy = *(runner *)entity;
+    copy.position.x += 0.001f;
+    roll(step, &copy, pressed);
+    *(runner *)entity = copy;
+}
+
+Test(rounding, a_ball_that_is_bounced_as_a_copy_goes_through_no_floor_either) {
+    for (int i = 0; i < 10; i++) {
+        float height = 0.2f + 0.05f * (float)i;
+        boxes[0] = (tr_box){{-50, height - 0.02f, -50}, {500, height, 50}};
+        box_count = 1;
+        stage on;
+        const tr_game *game = game_with(0.5f);
+        type.move = roll_a_copy;
+        stage_open(&on, game, NULL);
+        const runner *self = stage_join(&on, 0, NULL);
+        stage_run(&on, 200);
+        cr_assert_gt(self->position.y, height, "case %d", i);
+        stage_close(&on);
+    }
+}
+
 static void preview_a_throw(tr_step *step, void *entity, const void *pressed) {
     (void)pressed;
     tr_vec3 hand = tr_add(((runner *)entity)->position, tr_v3(0, 1.5f, 0));
