@@ -43,8 +43,13 @@ export function together(name, concurrency = 3) {
   return (...each) => void (wanted.test(each[0]) && tests.push(each));
 }
 
-/** A server and its page, which must report no error until the test ends and stops that server. */
+/**
+ * A server and its page, which must report no error until the test ends and stops that server.
+ * @param {import('node:test').TestContext} t @param {(string | number)[]} flags
+ * @param {string} query @param {Parameters<typeof openPage>[2]} options
+ */
 export async function servePage(t, flags, query, options) {
+  /** @type {string[]} */
   let errors = [];
   t.after(() => void (errors = [...errors])); // first, so that later ones are left out
   const server = await startServer(t, flags);
