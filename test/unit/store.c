@@ -713,7 +713,10 @@ Test(store_postgres, after_an_outage_a_host_is_given_time_to_list_its_orders_aga
     assert_refused(store_claim(b, 8), "database is unavailable");
     site_postgres(&here, "start");
     STORE_WAIT_FOR(store_get_stats(b).healthy);
-    cr_assert(is_put_off(locate(b, "final")) && is_put_off(locate(b, "world")));
+    /* The reader has a connection of its own, which may come back after the writer's. */
+    store_place first;
+    STORE_WAIT_FOR(!strstr((first = locate(b, "final")).unknown ?: "", "database is away"));
+    cr_assert(is_put_off(first) && is_put_off(locate(b, "world")));
     STORE_WAIT_FOR(is_bound(locate(b, "final"), "b:1", 1));
 }
 
