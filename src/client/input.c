@@ -28,7 +28,9 @@ static uint64_t newest_number(const tr_client *c) {
 }
 
 static bool is_stored(const tr_client *c, uint64_t number) {
-    return c->tick && number >= c->first_input && newest_number(c) - number < INPUT_BUFFER;
+    uint64_t newest = newest_number(c);
+    return c->tick && number >= c->first_input && number <= newest &&
+           newest - number < INPUT_BUFFER;
 }
 
 const input *input_for(const tr_client *c, uint64_t tick, uint32_t *lanes) {

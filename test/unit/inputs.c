@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "support/yard_rig.h"
+#include "wire/snapshot.h"
 
 static rig *r;
 static rig_client *c;
@@ -248,4 +249,24 @@ Test(inputs, they_do_not_queue_up_at_a_server_that_ticks_slowly) {
         cr_assert_leq(waiting, 3 * 600, "at %g, %g inputs wait", loads[i], waiting / 600.0);
         cr_assert_leq(r->counters.inputs_missed - missed, 6, "at %g", loads[i]);
     }
+}
+
+/* Its number would wrap round, and the client would count every input up to the snapshot's. */
+Test(inputs, a_snapshot_cannot_acknowledge_one_from_before_the_first_tick) {
+    enum { FAR_FRAME = 100000 };
+    open_yard((rig_config){0}, 0);
+    rig_run(r, 0.5);
+    tr_client_status before = *c->status;
+    uint8_t payload[TR_PAYLOAD_MAX];
+    bit_writer out = bit_writer_of(payload, sizeof payload);
+    packet_header header = {FAR_FRAME, FRAME_BITS_LONG, .has_input = true,
+                            .input_lead = -FAR_FRAME - 1};
+    header_write(&out, &header, true);
+    put_bits(&out, 0, 3); /* no messages, more to be told, and no events */
+    change_write(&out, &(change_context){0}, (change){.kind = CHANGE_END});
+    put_bits(&out, 0, 1);
+    tr_client_receive(c->client, payload, bits_finish(&out), rig_client_ns(c));
+    cr_assert_eq(c->status->snapshots, before.snapshots + 1);
+    cr_assert_eq(c->status->buffer_depth, before.buffer_depth);
+    cr_assert_eq(c->status->inputs_applied, before.inputs_applied);
 }
