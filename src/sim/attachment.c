@@ -90,8 +90,7 @@ static void place_or_name(tr_world *world, uint32_t type, uint32_t index) {
     tr_entity parent = *(const tr_entity *)(state + of->parent->offset);
     if (!attachment_place(world, of, world->tables[type].slots[index].tag, state) &&
         tr_get(world, parent, entity_type_index(parent))) {
-        mistakes_add(&world->mistakes,
-                     (mistake){MISTAKE_PARENTS, of->record.name, of->parent->name, tr_tick(world)});
+        world_field_mistake(world, MISTAKE_PARENTS, of->record.name, of->parent->name);
     }
 }
 

@@ -145,6 +145,6 @@ bool level_slide(const tr_level *level, const tr_box *body, tr_vec3 *position, t
 bool tr_level_slide(const tr_level *level, tr_vec3 min, tr_vec3 max, tr_vec3 *position,
                     tr_vec3 *velocity, float dt) {
     tr_box body = {min, max, 0};
-    return level->rounding ? rounding_slide(level->rounding, &body, position, velocity, dt)
+    return level->rounding ? rounding_slide(level, &body, position, velocity, dt)
                            : level_slide(level, &body, position, velocity, dt);
 }

@@ -101,5 +101,5 @@ bool level_advance(const tr_level *level, const tr_box *body, tr_vec3 *position,
 /* tr_level_slide, without and with regard to rounding. */
 bool level_slide(const tr_level *level, const tr_box *body, tr_vec3 *position, tr_vec3 *velocity,
                  float dt);
-bool rounding_slide(struct rounding *self, const tr_box *body, tr_vec3 *position, tr_vec3 *velocity,
+bool rounding_slide(const tr_level *level, const tr_box *body, tr_vec3 *position, tr_vec3 *velocity,
                     float dt);

@@ -6,7 +6,6 @@
 #include "sim/level_shapes.h"
 
 typedef struct rounding {
-    const tr_level *level;     /* a world's own */
     const entity_type *moving; /* or NULL */
     const void *moving_state;
     float coarsest_step; /* of any type's position */
@@ -51,12 +50,11 @@ bool rounding_is_coarse(const entity_type *type) {
     return false;
 }
 
-rounding *rounding_create(const schema *s, const tr_level *level) {
-    rounding *made = malloc(sizeof *made);
+rounding *rounding_create(const schema *s) {
+    rounding *made = calloc(1, sizeof *made);
     if (!made) {
         return NULL;
     }
-    *made = (rounding){.level = level};
     for (uint32_t type = 0; type < s->room_type; type++) {
         const lane *rounded = coarse_position(&s->types[type]).lane;
         made->coarsest_step = tr_max(made->coarsest_step, rounded ? (float)rounded->step : 0);
@@ -72,15 +70,17 @@ void rounding_follow(const tr_level *level, const entity_type *type, const void 
 }
 
 /* A move that slides a copy is taken to be sliding its own position. */
-static coarse_field field_being_slid(const rounding *self, const tr_vec3 *position) {
+static coarse_field field_being_slid(const tr_level *level, const tr_vec3 *position) {
+    const rounding *self = level->rounding;
+    const tr_world *world = level->world;
     if (self->moving) {
         uintptr_t offset = (uintptr_t)position - (uintptr_t)self->moving_state;
         return offset < self->moving->record.size ? coarse_field_at(&self->moving->record, offset)
                                                   : coarse_position(self->moving);
     }
-    for (uint32_t type = 0; type < self->level->world->schema->room_type; type++) {
-        const record *of = &self->level->world->schema->types[type].record;
-        const table *entities = &self->level->world->tables[type];
+    for (uint32_t type = 0; type < world->schema->room_type; type++) {
+        const record *of = &world->schema->types[type].record;
+        const table *entities = &world->tables[type];
         uintptr_t offset = (uintptr_t)position - (uintptr_t)entities->states;
         if (offset < (size_t)entities->count * of->size) {
             return coarse_field_at(of, offset % of->size);
@@ -159,11 +159,11 @@ static bool hovers(const tr_level *level, const tr_box *body, const lane *rounde
 
 /* This gives the same bits as level_slide unless the nearest step is inside a box, so that clients
  * from before revision 1 go on predicting every game in which that does not happen. */
-bool rounding_slide(rounding *self, const tr_box *body, tr_vec3 *position, tr_vec3 *velocity,
+bool rounding_slide(const tr_level *level, const tr_box *body, tr_vec3 *position, tr_vec3 *velocity,
                     float dt) {
-    const tr_level *level = self->level;
-    coarse_field slid = field_being_slid(self, position);
-    if (self->level->world->lenient) {
+    const rounding *self = level->rounding;
+    coarse_field slid = field_being_slid(level, position);
+    if (level->world->lenient) {
         return level_slide(level, body, position, velocity, dt);
     }
     if (!slid.lane) {
@@ -187,9 +187,7 @@ bool rounding_slide(rounding *self, const tr_box *body, tr_vec3 *position, tr_ve
         grounded = true;
     }
     if (round_clear(level, body, slid.lane, from, position) || lifted || hovering) {
-        mistakes_add(&self->level->world->mistakes,
-                     (mistake){MISTAKE_COARSE_STEP, slid.record->name, slid.field->name,
-                               tr_tick(self->level->world)});
+        world_field_mistake(level->world, MISTAKE_COARSE_STEP, slid.record->name, slid.field->name);
     }
     return grounded;
 }
@@ -203,10 +201,10 @@ static bool may_be_anothers(const rounding *self, tr_vec3 from, const tr_vec3 *p
 
 const lane *rounding_name_coarse(const tr_level *level, tr_vec3 from, const tr_vec3 *position) {
     const rounding *self = level->rounding;
-    coarse_field moved = self ? field_being_slid(self, position) : (coarse_field){0};
+    coarse_field moved = self ? field_being_slid(level, position) : (coarse_field){0};
     if (moved.lane && !may_be_anothers(self, from, position)) {
-        mistakes_add(&level->world->mistakes, (mistake){MISTAKE_COARSE_BODY, moved.record->name,
-                                                        moved.field->name, tr_tick(level->world)});
+        world_field_mistake(level->world, MISTAKE_COARSE_BODY, moved.record->name,
+                            moved.field->name);
     }
     return moved.lane;
 }

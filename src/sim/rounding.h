@@ -9,7 +9,7 @@
 bool rounding_is_coarse(const entity_type *type);
 
 /* For a world's own level. Free it. NULL without memory. */
-struct rounding *rounding_create(const schema *schema, const tr_level *level);
+struct rounding *rounding_create(const schema *schema);
 /* Says whose move is running, or with NULL that none is. Other levels ignore this. */
 void rounding_follow(const tr_level *level, const entity_type *type, const void *state);
 /* After a walk from `from`: if the position has such a step, names that mistake and returns its

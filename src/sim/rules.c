@@ -124,8 +124,7 @@ static bool check_finite(tr_world *world, const char *call, tr_entity entity, tr
         return true;
     }
     const char *type = world->schema->types[entity_type_index(entity)].record.name;
-    mistakes_add(&world->mistakes,
-                 (mistake){MISTAKE_ARGUMENT_NOT_FINITE, type, call, world->header->tick});
+    world_field_mistake(world, MISTAKE_ARGUMENT_NOT_FINITE, type, call);
     return false;
 }
 

@@ -15,7 +15,6 @@ typedef struct solid_start {
 } solid_start;
 
 typedef struct solids {
-    const tr_world *world;
     solid_asker *asker;
     uint32_t start_count, start_capacity;
     solid_start starts[]; /* of the tick that is running */
@@ -28,7 +27,7 @@ bool solids_create(tr_world *world) {
     }
     solids *made = world->own_level->solids = malloc(sizeof *made + carriers * sizeof(solid_start));
     if (made) {
-        *made = (solids){.world = world, .start_capacity = carriers};
+        *made = (solids){.start_capacity = carriers};
     }
     return made != NULL;
 }
@@ -45,7 +44,7 @@ void solids_begin_moves(const tr_level *level) {
 
 void solids_note_start(const tr_level *level, tr_entity entity, const void *state) {
     solids *all = level->solids;
-    const entity_type *type = all ? &all->world->schema->types[entity_type_index(entity)] : NULL;
+    const entity_type *type = all ? &level->world->schema->types[entity_type_index(entity)] : NULL;
     if (type && type_carries(type)) {
         assert(all->start_count < all->start_capacity);
         all->starts[all->start_count++] = (solid_start){entity, pose_of(type, state)};
@@ -65,8 +64,7 @@ solid_asker *solids_set_asker(const tr_level *level, solid_asker *asker) {
 static solid_search search_of(const tr_level *level) {
     const solid_asker *asker = level->solids ? level->solids->asker : NULL;
     if (!asker) {
-        return (solid_search){.world = level->solids ? level->solids->world : NULL,
-                              .player = TR_NOBODY};
+        return (solid_search){.world = level->solids ? level->world : NULL, .player = TR_NOBODY};
     }
     return (solid_search){.world = asker->world(asker->context),
                           .asker = asker,

@@ -45,7 +45,7 @@ static bool copy_level(tr_world *world) {
     *own = *world->level;
     own->world = world;
     own->solids = NULL;
-    own->rounding = world->schema->coarse ? rounding_create(world->schema, own) : NULL;
+    own->rounding = world->schema->coarse ? rounding_create(world->schema) : NULL;
     world->level = own;
     return own->rounding || !world->schema->coarse;
 }

@@ -180,8 +180,13 @@ static inline slot *world_slot(const tr_world *world, tr_entity entity) {
     return found && found->handle == entity && found->tag & SLOT_LIVE ? found : NULL;
 }
 
+static inline void world_field_mistake(tr_world *world, mistake_kind kind, const char *subject,
+                                       const char *field) {
+    mistakes_add(&world->mistakes, (mistake){kind, subject, field, world->header->tick});
+}
+
 static inline void world_mistake(tr_world *world, mistake_kind kind, const char *subject) {
-    mistakes_add(&world->mistakes, (mistake){kind, subject, .tick = world->header->tick});
+    world_field_mistake(world, kind, subject, NULL);
 }
 
 /* NULL for a free seat. */
