@@ -208,7 +208,8 @@ static void shoot(mover *moving, shot_query *shot) {
     stepping *t = (stepping *)moving;
     tr_client *c = t->client;
     /* First, since filling the scene overwrites the sightings. */
-    const tr_world *parents = c->schema->attaches ? seen_world(moving) : c->scene;
+    bool may_ride_shared = c->schema->attaches && c->schema->shared_tracks;
+    const tr_world *parents = may_ride_shared ? seen_world(moving) : c->scene;
     uint32_t missing = t->input ? t->input->missing : 0;
     shot_view view = {VIEW_REWOUND, .sightings = c->sightings};
     for (uint32_t type = 0; type < c->schema->room_type; type++) {

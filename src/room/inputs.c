@@ -115,8 +115,10 @@ static bool predicts(const shooter *of, tr_entity shared) {
     uint32_t type = entity_type_index(shared);
     const track *tracks = seat_tracks(of->seat) + of->room->schema->types[type].first_track;
     for (const track *t = tracks; t < tracks + of->seat->tracks_used[type]; t++) {
-        uint64_t present,
-            sent = t->slot == entity_index(shared) + 1 ? frames_told(of, t, &present) : 0;
+        if (t->slot != entity_index(shared) + 1) {
+            continue;
+        }
+        uint64_t present, sent = frames_told(of, t, &present);
         if (sent && present >> __builtin_ctzll(sent) & 1) {
             return true;
         }
@@ -128,7 +130,8 @@ static bool predicts(const shooter *of, tr_entity shared) {
 static bool is_loose(const shooter *of, uint32_t type, uint32_t index, uint64_t frame) {
     const entity_type *rider = &of->room->schema->types[type];
     const history *past = of->room->match->history;
-    if (!rider->parent || past->newest - frame >= HISTORY_FRAMES) {
+    if (!rider->parent || !of->room->schema->shared_tracks ||
+        past->newest - frame >= HISTORY_FRAMES) {
         return false;
     }
     _Alignas(8) uint8_t state[RECORD_SIZE_MAX];
