@@ -104,6 +104,10 @@ void record_json_quote_wide(const record *type, json_t *object) {
     }
 }
 
+static bool is_all_digits(const char *text) {
+    return *text && !text[strspn(text, "0123456789")];
+}
+
 bool json_to_u64(const json_t *value, uint64_t *out) {
     const char *digits = json_string_value(value);
     if (!digits) {
@@ -112,7 +116,7 @@ bool json_to_u64(const json_t *value, uint64_t *out) {
     }
     errno = 0;
     *out = strtoull(digits, NULL, 10);
-    return *digits && !digits[strspn(digits, "0123456789")] && errno == 0;
+    return is_all_digits(digits) && errno == 0;
 }
 
 bool json_to_i64(const json_t *value, int64_t *out) {
@@ -124,7 +128,7 @@ bool json_to_i64(const json_t *value, int64_t *out) {
     const char *digits = text[0] == '-' ? text + 1 : text;
     errno = 0;
     *out = strtoll(text, NULL, 10);
-    return *digits && !digits[strspn(digits, "0123456789")] && errno == 0;
+    return is_all_digits(digits) && errno == 0;
 }
 
 static bool scalar_from_json(const tr_field *field, const json_t *value, void *state,
