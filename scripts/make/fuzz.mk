@@ -8,15 +8,24 @@ FUZZ_BUILD := BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' \
 	SANITIZE='-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 
 # Tracing comparisons helps a fuzzer to guess whole bytes, and takes half of its time. These sources
-# read bits or run the game, so they report only which branches they take.
+# read bits or run the game, so they report only which branches they take: neither comparisons nor
+# the depth of the stack.
 FUZZ_READS_BYTES := $(addprefix src/,sim/keyframe.c sim/match.c sim/level_bytes.c sim/mesh.c \
 	sim/navigation.c wire/payload.c room/attach.c room/fault.c room/image.c room/journal.c room/savepoint.c \
 	room/transfer.c)
 FUZZ_UNTRACED := $(filter-out $(FUZZ_READS_BYTES),$(call sources,sim wire client room)) \
-	src/base/hash.c src/base/impair.c src/base/text.c $(wildcard test/support/*.c)
+	src/base/hash.c src/base/text.c $(wildcard test/support/*.c)
+# These only carry payloads about, so their branches are not worth a fuzzer's attention.
+FUZZ_UNGUIDED := src/base/impair.c test/support/rig.c $(wildcard test/fuzz/*_payload.c)
 ifneq ($(findstring fuzzer,$(SANITIZE)),)
-$(call objects,$(FUZZ_UNTRACED)): COMPILE += -O2 -fno-sanitize-coverage=trace-cmp
+$(call objects,$(FUZZ_UNTRACED)): COMPILE += -O2 -fno-sanitize-coverage=trace-cmp,stack-depth
+$(call objects,$(FUZZ_UNGUIDED)): COMPILE += -O2 -fno-sanitize=fuzzer-no-link
 endif
+
+# The payload fuzzers' saved state, which has an allocator of its own.
+FUZZ_HEAP := $(call objects,test/support/fuzz/heap.c)
+FUZZ_HEAP_WRAPS := $(foreach name,malloc calloc realloc free,-Wl,--wrap=$(name))
+$(FUZZ_HEAP): COMPILE += -O2 -fno-sanitize=all
 
 # Helpers come from an archive, so that those which need Criterion stay out.
 $(BUILD)/support.a: $(call objects,$(wildcard test/support/*.c) $(MODEL_SOURCES))
@@ -28,9 +37,9 @@ $(BUILD)/%-fuzzer: $(BUILD)/obj/test/fuzz/%.o $(call objects,$(SERVER_SOURCES)) 
 	$(LINK) -fsanitize=fuzzer -rdynamic $^ $(LIBS) -o $@
 
 # After each run libFuzzer looks at a counter for every branch in the program.
-$(BUILD)/%_payload-fuzzer: $(BUILD)/obj/test/fuzz/%_payload.o \
+$(BUILD)/%_payload-fuzzer: $(BUILD)/obj/test/fuzz/%_payload.o $(FUZZ_HEAP) \
 		$(call objects,$(CORE_SOURCES) $(call sources,room)) $(BUILD)/support.a
-	$(LINK) -fsanitize=fuzzer $^ -lm -o $@
+	$(LINK) -fsanitize=fuzzer $(FUZZ_HEAP_WRAPS) $^ -lm -o $@
 
 $(BUILD)/baked-fuzzer: $(BUILD)/obj/test/fuzz/baked.o $(call objects,$(call sources,base sim)) \
 		$(BUILD)/support.a

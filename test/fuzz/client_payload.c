@@ -1,18 +1,17 @@
 /* What a client reads from a server. The first byte picks a moment in a session, with snapshots or
  * with rollback; then comes a run of payloads, each after its size. */
 #include "support/fuzz.h"
-#include "support/fuzz_heap.h"
+#include "support/fuzz/heap.h"
 #include "support/yard_rig.h"
 
 enum { PAYLOADS_MAX = 64, SEED_PAYLOADS = 2, SESSION_TICKS = 80, TICK_NS = 16666667 };
 
-/* The client has had that many of a real server's payloads. With none it is made anew for each run,
- * since a welcome replaces its tables. */
+/* The client has had that many of a real server's payloads. */
 static struct moment {
     bool rollback;
     uint32_t ticks;
     tr_client *client;
-    saved_heap heap;
+    saved_heap *heap;
 } moments[] = {{false, 0}, {false, 2}, {false, 3}, {false, 8}, {false, 21}, {false, 70},
                {true, 0},  {true, 2},  {true, 3},  {true, 8},  {true, 21},  {true, 70}};
 
@@ -36,11 +35,6 @@ static void record_session(bool rollback) {
     rig_destroy(r);
 }
 
-static tr_client *make_client(bool rollback) {
-    tr_client_config config = {sizeof config, &games[rollback], .past_ms = 1, .bot = true};
-    return tr_client_create(&config, (char[TR_ERROR_SIZE]){0});
-}
-
 static void take(tr_client *client, bytes payload, uint64_t tick) {
     uint8_t reply[TR_PAYLOAD_MAX];
     tr_client_receive(client, payload.data, payload.size, (tick + 1) * TICK_NS);
@@ -61,14 +55,15 @@ static void draw(tr_client *client, uint64_t now_ns) {
 
 static void reach(struct moment *at) {
     const struct payload *session = sessions[at->rollback];
-    heap_watch(&at->heap);
-    at->client = make_client(at->rollback);
+    tr_client_config config = {sizeof config, &games[at->rollback], .past_ms = 1, .bot = true};
+    at->heap = heap_begin();
+    at->client = tr_client_create(&config, (char[TR_ERROR_SIZE]){0});
     for (uint32_t tick = 0; tick < at->ticks; tick++) {
         take(at->client, (bytes){session[tick].data, session[tick].size}, tick);
         draw(at->client, (tick + 1) * (uint64_t)TICK_NS);
     }
-    assert(tr_client_get_status(at->client)->snapshots > 0);
-    heap_save(&at->heap);
+    assert(at->ticks == 0 || tr_client_get_status(at->client)->snapshots > 0);
+    heap_save(at->heap, NULL, 0);
 }
 
 static void prepare(struct moment *at) {
@@ -79,13 +74,11 @@ static void prepare(struct moment *at) {
         write_sized(&out, session[tick].data, session[tick].size);
         fuzz_seed(run, out.size);
     }
-    if (at->ticks > 0) {
-        reach(at);
-    }
+    reach(at);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
-    fuzz_use_plain_schedule(argc, argv);
+    fuzz_favour_quick_inputs(argc, argv);
     for (int rollback = 0; rollback < 2; rollback++) {
         games[rollback] = small_yard(rollback);
         record_session(rollback);
@@ -99,21 +92,14 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     reader in = reader_of((bytes){data, size});
     struct moment *at = &moments[read_uint(&in, 1) % TR_COUNT(moments)];
-    heap_restore(&at->heap);
-    tr_client *client = at->client ? at->client : make_client(at->rollback);
+    heap_restore(at->heap);
+    tr_client *client = at->client;
     uint64_t tick = at->ticks;
-    bool started_over = false; /* for a next match, which frees what was saved */
     while (reader_left(&in) > 0 && !in.failed && tick < at->ticks + PAYLOADS_MAX) {
         take(client, read_sized(&in), tick++);
-        started_over = started_over || tr_client_get_status(client)->player == TR_NOBODY;
     }
     draw(client, tick * TICK_NS);
-    if (!at->client || started_over) {
-        tr_client_destroy(client);
-    }
-    if (at->client && started_over) {
-        heap_forget(&at->heap);
-        reach(at);
-    }
+    tr_client_destroy(client);
+    assert(heap_blocks_held(at->heap) == 0);
     return 0;
 }

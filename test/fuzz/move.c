@@ -68,7 +68,7 @@ static void close_all_but_the_bystander(void) {
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
-    fuzz_use_plain_schedule(argc, argv);
+    fuzz_favour_quick_inputs(argc, argv);
     renew();
     bytes bulk, tail;
     move_peer_record(&bulk, &tail);

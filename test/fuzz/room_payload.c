@@ -2,7 +2,7 @@
  * be harmed. The first byte picks a moment in that client's session; then comes a run of payloads,
  * each after its size. */
 #include "support/fuzz.h"
-#include "support/fuzz_heap.h"
+#include "support/fuzz/heap.h"
 #include "support/yard_rig.h"
 #include "wire/message.h"
 
@@ -14,19 +14,10 @@ static struct moment {
     uint32_t ticks;
     bool spectator;
     rig *rig;
-    saved_heap heap;
+    saved_heap *heap;
 } moments[] = {{0}, {2}, {4}, {12}, {70}, {0, true}, {4, true}};
 
 static tr_game game;
-
-static bool watch_pages(void *start, size_t size) {
-    heap_add(start, size);
-    return true;
-}
-
-static void keep_pages(void *start, size_t size) {
-    (void)start, (void)size;
-}
 
 /* A tick of what a real client does. Returns what it has sent. */
 static bytes behave(rig *r, uint8_t payload[TR_PAYLOAD_MAX]) {
@@ -40,9 +31,8 @@ static bytes behave(rig *r, uint8_t payload[TR_PAYLOAD_MAX]) {
 }
 
 static rig *open_yard(const struct moment *at) {
-    static const room_pages pages = {.commit = watch_pages, .discard = keep_pages};
     uint8_t payload[TR_PAYLOAD_MAX];
-    rig *r = rig_create(&game, (rig_config){.pages = &pages, .unverified = true});
+    rig *r = rig_create(&game, (rig_config){.unverified = true});
     rig_join(r, (tr_client_config){.past_ms = 1}, (impair_config){0}, (room_joiner){0});
     rig_run(r, 0.05);
     rig_client *c = rig_join(r, (tr_client_config){.bot = true, .past_ms = 1}, (impair_config){0},
@@ -66,18 +56,16 @@ static void prepare(struct moment *at) {
     }
     rig_destroy(r);
 
-    heap_watch(&at->heap);
+    at->heap = heap_begin();
     r = at->rig = open_yard(at);
     tr_client_destroy(r->clients[1].client);
     r->count--;
     impair_clear(&r->network);
-    heap_note_free(r);
-    heap_add(r, offsetof(rig, clients[2])); /* the rest is large, and unused */
-    heap_save(&at->heap);
+    heap_save(at->heap, r->memory, room_memory_size(r->schema));
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
-    fuzz_use_plain_schedule(argc, argv);
+    fuzz_favour_quick_inputs(argc, argv);
     game = small_yard(false);
     game.spectator_message = game.message;
     for (size_t i = 0; i < TR_COUNT(moments); i++) {
@@ -94,7 +82,7 @@ static const walker *walker_in_seat(const rig *r, tr_player player) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     reader in = reader_of((bytes){data, size});
     const struct moment *at = &moments[read_uint(&in, 1) % TR_COUNT(moments)];
-    heap_restore(&at->heap);
+    heap_restore(at->heap);
     rig *r = at->rig;
     tr_player player = r->clients[1].player;
     const walker *avatar = walker_in_seat(r, player), start = avatar ? *avatar : (walker){0};

@@ -26,15 +26,17 @@ static inline void fuzz_seed(const void *data, size_t size) {
     }
 }
 
-/* Call from LLVMFuzzerInitialize, in a target whose runs reach thousands of features: libFuzzer's
- * default schedule searches a list for each of them, which takes longer than the run. A flag on the
- * command line comes later, and so wins. */
-static inline void fuzz_use_plain_schedule(int *argc, char ***argv) {
+/* Call from LLVMFuzzerInitialize, in a target whose runs differ much in length and reach thousands
+ * of features. Quick inputs are then mutated more often than slow ones, and libFuzzer's list of
+ * rare features stays short: it searches that for each feature of each run. A flag on the command
+ * line comes later, and so wins. */
+static inline void fuzz_favour_quick_inputs(int *argc, char ***argv) {
     static char **longer;
-    longer = calloc((size_t)*argc + 2, sizeof *longer);
+    longer = calloc((size_t)*argc + 3, sizeof *longer);
     longer[0] = (*argv)[0];
-    longer[1] = "-entropic=0";
-    memcpy(longer + 2, *argv + 1, (size_t)(*argc - 1) * sizeof *longer);
-    ++*argc;
+    longer[1] = "-entropic_scale_per_exec_time=1";
+    longer[2] = "-entropic_feature_frequency_threshold=0";
+    memcpy(longer + 3, *argv + 1, (size_t)(*argc - 1) * sizeof *longer);
+    *argc += 2;
     *argv = longer;
 }
