@@ -67,7 +67,9 @@ static const shard_hooks *hooks_of(const hosted_room *hosted) {
 }
 
 static void on_log(void *hosted, const char *line) {
-    log_info(&hooks_of(hosted)->node.log, "room %s: %s", identity_of(hosted)->name, line);
+    /* Lines are rationed by the address of their format, which a literal could share. */
+    static const char format[] = "room %s: %s";
+    log_info(&hooks_of(hosted)->node.log, format, identity_of(hosted)->name, line);
 }
 
 static void on_mistake(void *hosted, const mistake *made, const char *line) {

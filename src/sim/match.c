@@ -57,10 +57,19 @@ match *match_allocate(const schema *s, uint64_t rules, const match_identity *ide
     return made;
 }
 
+/* The warning goes first, where the log's rate is least likely to drop it. */
 static void keep_start_line(void *context, const char *line) {
-    char *kept = ((match *)context)->start_log;
-    size_t used = strlen(kept);
-    snprintf(kept + used, START_LOG_SIZE - used, "%s\n", line);
+    static const char warning[] = "start logged too much, so only its first lines follow\n";
+    match *made = context;
+    char *kept = made->start_log;
+    size_t used = strlen(kept), warning_size = sizeof warning - 1;
+    if (warning_size + used + strlen(line) + 1 < START_LOG_SIZE) {
+        snprintf(kept + used, START_LOG_SIZE - used, "%s\n", line);
+        return;
+    }
+    memmove(kept + warning_size, kept, used + 1);
+    memcpy(kept, warning, warning_size);
+    made->world->observer.log = NULL;
 }
 
 match *match_create(const schema *s, uint64_t rules, const match_identity *identity,

@@ -31,7 +31,8 @@ typedef struct match {
     history *history;
     sighting *sightings; /* of the view being judged */
     bytes *views;        /* each shooter's entry, while its tick runs */
-    /* The first lines that the game's `start` gave to tr_log, each ending in a newline. */
+    /* What the game's `start` gave to tr_log, after a warning if that was too much. Each line ends
+     * in a newline. */
     char start_log[START_LOG_SIZE];
 } match;
 

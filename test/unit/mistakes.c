@@ -81,6 +81,22 @@ Test(mistakes, what_start_logs_is_not_lost) {
     expect_told_once("first of 2\nsecond\n");
 }
 
+static void start_at_length(tr_world *world) {
+    for (int i = 0; i < 20; i++) {
+        tr_log(world, "%200d", i);
+    }
+    tr_log(world, "short");
+}
+
+Test(mistakes, a_start_that_logs_too_much_is_told_so) {
+    game.start = start_at_length;
+    open_yard();
+    rig_run(r, 0.1);
+    const char *warning = "start logged too much, so only its first lines follow\n";
+    cr_assert_eq(strstr(r->told, warning), r->told);
+    cr_assert_str_eq(r->told + strlen(warning) + 9 * 201 - 3, " 8\n");
+}
+
 static float poison;
 
 static void push_wrongly(tr_step *step, void *entity, const void *pressed) {
