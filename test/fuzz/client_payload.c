@@ -1,10 +1,11 @@
 /* What a client reads from a server. The first byte picks a moment in a session, with snapshots or
- * with rollback; then comes a run of payloads, each after its size. */
+ * with rollback; then comes a run of payloads, one or more in each tick. */
 #include "support/fuzz.h"
+#include "support/fuzz/arrivals.h"
 #include "support/fuzz/heap.h"
 #include "support/yard_rig.h"
 
-enum { PAYLOADS_MAX = 64, SEED_PAYLOADS = 2, SESSION_TICKS = 80, TICK_NS = 16666667 };
+enum { TICKS_MAX = 64, SEED_PAYLOADS = 2, SESSION_TICKS = 80, TICK_NS = 16666667 };
 
 /* The client has had that many of a real server's payloads. */
 static struct moment {
@@ -35,10 +36,12 @@ static void record_session(bool rollback) {
     rig_destroy(r);
 }
 
-static void take(tr_client *client, bytes payload, uint64_t tick) {
+static void take(tr_client *client, bytes payload, uint64_t tick, bool ends_tick) {
     uint8_t reply[TR_PAYLOAD_MAX];
     tr_client_receive(client, payload.data, payload.size, (tick + 1) * TICK_NS);
-    tr_client_update(client, (tick + 1) * TICK_NS, reply);
+    if (ends_tick) {
+        tr_client_update(client, (tick + 1) * TICK_NS, reply);
+    }
     tr_client_due_ns(client);
 }
 
@@ -59,7 +62,7 @@ static void reach(struct moment *at) {
     at->heap = heap_begin();
     at->client = tr_client_create(&config, (char[TR_ERROR_SIZE]){0});
     for (uint32_t tick = 0; tick < at->ticks; tick++) {
-        take(at->client, (bytes){session[tick].data, session[tick].size}, tick);
+        take(at->client, (bytes){session[tick].data, session[tick].size}, tick, true);
         draw(at->client, (tick + 1) * (uint64_t)TICK_NS);
     }
     assert(at->ticks == 0 || tr_client_get_status(at->client)->snapshots > 0);
@@ -68,12 +71,15 @@ static void reach(struct moment *at) {
 
 static void prepare(struct moment *at) {
     const struct payload *session = sessions[at->rollback];
-    uint8_t run[4096] = {(uint8_t)(at - moments)};
-    writer out = {run, sizeof run, 1};
+    uint8_t run[4096] = {(uint8_t)(at - moments)}, burst[4096] = {run[0]};
+    writer out = {run, sizeof run, 1}, at_once = {burst, sizeof burst, 1};
     for (uint32_t tick = at->ticks; tick < at->ticks + SEED_PAYLOADS; tick++) {
-        write_sized(&out, session[tick].data, session[tick].size);
+        bytes sent = {session[tick].data, session[tick].size};
+        arrivals_write(&out, sent, true);
+        arrivals_write(&at_once, sent, false);
         fuzz_seed(run, out.size);
     }
+    fuzz_seed(burst, at_once.size);
     reach(at);
 }
 
@@ -95,8 +101,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     heap_restore(at->heap);
     tr_client *client = at->client;
     uint64_t tick = at->ticks;
-    while (reader_left(&in) > 0 && !in.failed && tick < at->ticks + PAYLOADS_MAX) {
-        take(client, read_sized(&in), tick++);
+    while (arrivals_remain(&in) && tick < at->ticks + TICKS_MAX) {
+        bool ends_tick;
+        bytes payload = arrivals_read(&in, &ends_tick);
+        take(client, payload, tick, ends_tick);
+        tick += ends_tick;
     }
     draw(client, tick * TICK_NS);
     tr_client_destroy(client);

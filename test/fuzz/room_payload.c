@@ -1,12 +1,13 @@
 /* What a room reads from an authenticated client. An honest player shares the room, and must not
  * be harmed. The first byte picks a moment in that client's session; then comes a run of payloads,
- * each after its size. */
+ * one or more in each tick. */
 #include "support/fuzz.h"
+#include "support/fuzz/arrivals.h"
 #include "support/fuzz/heap.h"
 #include "support/yard_rig.h"
 #include "wire/message.h"
 
-enum { PAYLOADS_MAX = 32, SEED_PAYLOADS = 3 };
+enum { TICKS_MAX = 32, SEED_PAYLOADS = 3 };
 
 /* The client has behaved for that many ticks: not at all, up to its welcome, up to its first input,
  * and so on until the room's history has wrapped. */
@@ -46,14 +47,16 @@ static rig *open_yard(const struct moment *at) {
 
 /* The real client goes on for a few ticks, which gives the seeds. Runs do without it. */
 static void prepare(struct moment *at) {
-    uint8_t run[4096] = {(uint8_t)(at - moments)}, payload[TR_PAYLOAD_MAX];
-    writer out = {run, sizeof run, 1};
+    uint8_t run[4096] = {(uint8_t)(at - moments)}, burst[4096] = {run[0]}, payload[TR_PAYLOAD_MAX];
+    writer out = {run, sizeof run, 1}, at_once = {burst, sizeof burst, 1};
     rig *r = open_yard(at);
     for (uint32_t i = 0; i < SEED_PAYLOADS; i++) {
         bytes sent = behave(r, payload);
-        write_sized(&out, sent.data, sent.size);
+        arrivals_write(&out, sent, true);
+        arrivals_write(&at_once, sent, false);
         fuzz_seed(run, out.size);
     }
+    fuzz_seed(burst, at_once.size);
     rig_destroy(r);
 
     at->heap = heap_begin();
@@ -86,16 +89,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     rig *r = at->rig;
     tr_player player = r->clients[1].player;
     const walker *avatar = walker_in_seat(r, player), start = avatar ? *avatar : (walker){0};
-    for (int ticks = 0; reader_left(&in) > 0 && !in.failed && ticks < PAYLOADS_MAX; ticks++) {
+    for (int ticks = 0; arrivals_remain(&in) && ticks < TICKS_MAX; ticks++) {
         uint8_t reply[TR_PAYLOAD_MAX];
-        room_receive(r->room, player, read_sized(&in), r->now_ns);
+        for (bool ends_tick = false; !ends_tick;) {
+            room_receive(r->room, player, arrivals_read(&in, &ends_tick), r->now_ns);
+        }
         rig_tick(r);
         room_payload(r->room, player, reply);
     }
     room_verify(r->room);
     avatar = walker_in_seat(r, player);
-    assert(!avatar || (tr_abs(avatar->sum - start.sum) <= PAYLOADS_MAX &&
-                       tr_abs(avatar->position.x - start.position.x) <= PAYLOADS_MAX * 2.2f));
+    assert(!avatar || (tr_abs(avatar->sum - start.sum) <= TICKS_MAX &&
+                       tr_abs(avatar->position.x - start.position.x) <= TICKS_MAX * 2.2f));
     assert(r->clients[0].connected && r->clients[0].status->state != TR_CLOSED);
     impair_clear(&r->network);
     return 0;
