@@ -97,6 +97,31 @@ Test(mistakes, a_start_that_logs_too_much_is_told_so) {
     cr_assert_str_eq(r->told + strlen(warning) + 9 * 201 - 3, " 8\n");
 }
 
+static int last_line_size;
+
+static void start_at_the_brim(tr_world *world) {
+    for (int i = 0; i < 9; i++) {
+        tr_log(world, "%200d", i);
+    }
+    tr_log(world, "%*s", last_line_size, "last");
+    tr_log(world, "beyond");
+}
+
+Test(mistakes, the_warning_and_the_lines_of_start_may_fill_their_buffer) {
+    game.start = start_at_the_brim;
+    last_line_size = 183;
+    open_yard();
+    rig_run(r, 0.1);
+    cr_assert_eq(strlen(r->told), START_LOG_SIZE - 1);
+    expect_told_once("last\n");
+    rig_destroy(r);
+    last_line_size++;
+    open_yard();
+    rig_run(r, 0.1);
+    expect_told_once(" 8\n");
+    cr_assert_null(strstr(r->told, "last"));
+}
+
 static float poison;
 
 static void push_wrongly(tr_step *step, void *entity, const void *pressed) {
